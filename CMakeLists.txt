@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.25)
+project(semblas VERSION 0.1.0 LANGUAGES C CXX ASM
+  DESCRIPTION "A drop-in BLAS and LAPACK that runs on the GPUs")
+
+option(SEMBLAS_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+set(SEMBLAS_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
+
+include(cmake/Folders.cmake)
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+# Each folder uses only those before it.
+add_subdirectory(core)
+add_subdirectory(host)
+
+add_subdirectory(device)
+
+add_subdirectory(cache)
+
+if(SEMBLAS_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,41 @@
+// Finds the pages that the program has changed, by the kernel's asynchronous write protection.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/range.hpp"
+
+namespace semblas::cache {
+
+Index page_bytes();
+
+/// Ranges are whole pages. The caller serializes watch() and may_be_pinned() with everything else;
+/// the other functions may run on several threads at once. All keep errno.
+class PageTracker {
+ public:
+  /// Null where the kernel, or a sandbox, does not offer it.
+  static std::unique_ptr<PageTracker> start();
+  virtual ~PageTracker() = default;
+
+  struct Watch {
+    bool is_possible =
+        false;  ///< If not, these pages must be neither armed, disarmed nor believed.
+    /// Where earlier arming says nothing any more: a mapping that is new to the tracker, or all
+    /// addresses if its descriptors were lost. What lies there must be distrusted.
+    std::vector<AddressRange> lapsed;
+  };
+  /// Makes sure that the mappings under `pages` are private, anonymous and ours to track.
+  virtual Watch watch(AddressRange pages) = 0;
+
+  /// The runs, in order, that are not provably as they were when armed. On any failure, all.
+  virtual std::vector<AddressRange> changed(AddressRange pages) const = 0;
+  /// Erases the evidence of earlier writes, so whatever lies on these pages must be distrusted.
+  virtual bool arm(AddressRange pages) = 0;
+  virtual void disarm(AddressRange pages) = 0;
+
+  /// Whether the process has pinned memory, through which writes would not be seen.
+  virtual bool may_be_pinned() = 0;
+};
+
+}  // namespace semblas::cache

@@ -1,0 +1,67 @@
+// The host's cores and clock. All host work of an offloaded call, and every reading of the time,
+// goes through here, so that the simulator can charge a machine profile's rates in their place.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "core/function_ref.hpp"
+#include "core/scalar.hpp"
+
+namespace semblas::device {
+
+/// What some host work amounts to. Its time is the sum of its parts.
+struct HostWork {
+  Index copied_bytes = 0;
+  Index hashed_bytes = 0;   ///< If some are also copied, they are hashed while in the CPU's cache.
+  Index scanned_bytes = 0;  ///< Address space whose page tables are read.
+  Index protected_bytes = 0;  ///< Address space that is armed or disarmed.
+  /// Arithmetic by the host library, on its own threads: the longer of its flops and its traffic.
+  double flops = 0;
+  Index streamed_bytes = 0;
+  bool single_precision = false;
+  double efficiency = 1;  ///< The share of a large gemm's rate that this arithmetic reaches.
+  int node = -1;          ///< The NUMA node whose cores should do it, or -1 for any.
+};
+
+/// What the host is expected to do, in flops or bytes a second for one core unless said otherwise.
+struct HostRates {
+  int cores = 1;        ///< That the job was given, and so the host library is taken to use.
+  int threads = 1;      ///< For staging and checking, the calling thread included.
+  double flops = 40e9;  ///< In double precision; twice that in single.
+  double copy = 8e9;
+  double hash = 10e9;
+  double hash_in_cache = 38e9;
+  double scan = 63e9;
+  double protect = 46e9;
+  double memory = 150e9;        ///< For all cores together; a copy reads and writes.
+  double fork_seconds = 10e-6;  ///< To hand parts to other threads and collect them.
+
+  /// How long `work` takes when cut into `parts` for the threads.
+  double seconds(const HostWork& work, Index parts) const;
+};
+
+class Cores {
+ public:
+  virtual ~Cores() = default;
+
+  virtual HostRates rates() const = 0;
+  /// Seconds since some fixed moment.
+  virtual double now() = 0;
+
+  /// Runs `part(i)`, which must not throw, for each i below `parts`, and returns when all are done.
+  /// A single part runs on the calling thread. Several threads may call this at once. A simulator
+  /// that only keeps time runs none.
+  virtual void run(const HostWork& work, Index parts, FunctionRef<void(Index)> part) = 0;
+
+  /// Queues `job`, which must not throw, for the one background thread. Jobs run in order.
+  virtual void start(const HostWork& work, std::function<void()> job) = 0;
+  /// How many such jobs have ended since the process began.
+  virtual Index jobs_done() = 0;
+
+  /// The caller waits for an event or a job, and has found none ended. Returns soon: after a pause
+  /// that grows with `rounds`, the number of such calls in a row, or when simulated work next ends.
+  virtual void idle(int rounds) = 0;
+};
+
+}  // namespace semblas::device

@@ -1,0 +1,147 @@
+// The GPUs, as everything above this folder sees them. A module implements this on CUDA, real or
+// simulated. Unless said otherwise a function may throw DeviceError, and must be called between
+// Driver::enter and Driver::leave. One thread at a time may use a Stream; all else is thread-safe.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+#include "core/blas_call.hpp"
+#include "core/settings.hpp"
+#include "device/cores.hpp"
+#include "host/library.hpp"
+
+namespace semblas::device {
+
+class DeviceError : public std::runtime_error {
+ public:
+  DeviceError(const std::string& message, bool is_fatal)
+      : std::runtime_error(message), is_fatal_(is_fatal) {}
+  /// Whether the GPU is lost for good, with its memory.
+  bool is_fatal() const { return is_fatal_; }
+
+ private:
+  bool is_fatal_;
+};
+
+/// A point in a stream. It belongs to whoever recorded it, until Gpu::recycle.
+struct Event {
+  void* handle = nullptr;
+  bool is_timed = false;
+};
+
+/// Each GPU has one stream of each kind. `panel` has a high priority; only it and `compute`
+/// compute.
+enum class StreamKind : std::uint8_t { upload, download, peer, compute, panel };
+inline constexpr int stream_kind_count = 5;
+
+class Gpu;
+
+/// Work that runs in the order of these calls, none of which waits for it. Views are not empty, the
+/// two of a copy have one shape and element, and a copy moves the given diagonals and nothing else.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  /// Later work waits for `event`, of any GPU, which may be recycled as soon as this returns.
+  virtual void wait(Event event) = 0;
+  virtual Event record(bool timed) = 0;
+  virtual void synchronize() = 0;
+
+  /// Less than all diagonals costs a kernel. `pinned` is at most `max_transfer_bytes`.
+  virtual void upload(const MatrixView& pinned, const MatrixView& to, Range diagonals) = 0;
+  virtual void download(const MatrixView& from, const MatrixView& pinned) = 0;
+  /// To this stream's GPU from `source`, which may be the same. Between two GPUs, less than all
+  /// diagonals costs a kernel and is limited to `max_transfer_bytes`.
+  virtual void copy(const Gpu& source, const MatrixView& from, const MatrixView& to,
+                    Range diagonals) = 0;
+
+  /// A call that is not trivial, on this GPU's memory. It reads nothing that the reference BLAS
+  /// does not, and writes nothing either. Calls on vectors become level-2 kernels.
+  virtual void run(const BlasCall& call) = 0;
+};
+
+inline constexpr Index max_transfer_bytes = Index{8} << 20;
+
+/// What a GPU is expected to do, from its attributes. Rates are in flops or bytes a second.
+struct GpuRates {
+  double double_flops = 0;  ///< Of a large gemm.
+  double single_flops = 0;
+  double memory = 0;
+  double link = 0;  ///< From or to pinned memory, one way.
+  double peer = 0;  ///< From a GPU to which it has peer access.
+};
+
+struct GpuInfo {
+  int ordinal = 0;
+  std::string name;
+  Index memory_bytes = 0;
+  int node = -1;  ///< The nearest NUMA node, if known.
+  int multiprocessors = 1;
+  GpuRates rates;
+};
+
+class Gpu {
+ public:
+  virtual ~Gpu() = default;
+
+  virtual const GpuInfo& info() const = 0;
+  virtual Stream& stream(StreamKind kind) = 0;
+  /// Whether copies from `source` avoid the host.
+  virtual bool has_peer_access(const Gpu& source) const = 0;
+
+  /// Aligned to 256 bytes, or null if there is no room. Slow, so take much at once.
+  virtual std::byte* allocate(Index bytes) = 0;
+  /// No work on it may be pending. Errors are ignored.
+  virtual void free(std::byte* memory) noexcept = 0;
+  /// Host memory near this GPU that every GPU can copy to and from. It lasts as long as the Driver.
+  virtual std::byte* allocate_pinned(Index bytes) = 0;
+
+  /// True means that all work before the event has ended, and ended well.
+  virtual bool is_done(Event event) = 0;
+  /// Both are timed events of this GPU, and done.
+  virtual double seconds_between(Event first, Event second) = 0;
+  virtual void recycle(Event event) noexcept = 0;
+
+  /// After an error: waits until nothing runs here any more, and says whether the GPU still works.
+  virtual bool recover() noexcept = 0;
+  /// Whether CUDA knows this host address: as memory that the program pinned, or as device memory.
+  virtual bool knows(const void* address) = 0;
+};
+
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  /// At least one. These four need no enter().
+  virtual int gpu_count() const = 0;
+  virtual Gpu& gpu(int index) = 0;
+  virtual Cores& cores() = 0;
+  /// One-off costs so far: contexts, handles, pinning, and each kernel's first use.
+  virtual double startup_seconds() const = 0;
+
+  /// What the program had set up for this thread's own use of CUDA.
+  struct ThreadState {
+    void* context = nullptr;
+    int capture_mode = 0;
+  };
+  /// Opens a range of this name for profilers, too.
+  virtual ThreadState enter(const char* name) noexcept = 0;
+  virtual void leave(ThreadState state) noexcept = 0;
+};
+
+/// A Driver, or the reason that there is none.
+struct Opened {
+  std::unique_ptr<Driver> driver;
+  std::string simulated;  ///< The profile's name, if the GPUs are simulated.
+  std::string no_gpu;
+};
+
+/// Loads the module that the settings ask for, and starts the GPUs that they allow. Does not throw,
+/// and warns only of a broken setting. The simulator does its arithmetic with `host`. Tests may
+/// open one simulated machine after another, each once the Driver before it is destroyed.
+Opened open_driver(const Settings& settings, const host::Library& host);
+
+}  // namespace semblas::device
