@@ -80,6 +80,7 @@ struct GpuInfo {
   Index memory_bytes = 0;
   int node = -1;  ///< The nearest NUMA node, if known.
   int multiprocessors = 1;
+  int sharers = 1;  ///< How many MPI ranks of this machine use this GPU, ours included.
   GpuRates rates;
 };
 

@@ -1,0 +1,4 @@
+# The back end sees CUDA's headers and links none of its libraries: each module brings its own.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(semblas_backend OBJECT ${sources})
+target_link_libraries(semblas_backend PUBLIC semblas_device semblas_cuda_headers)

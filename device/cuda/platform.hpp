@@ -1,0 +1,26 @@
+// What a module supplies to the back end, beside CUDA itself and `launch`.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "core/settings.hpp"
+#include "device/cores.hpp"
+#include "host/library.hpp"
+
+namespace semblas::device::cuda {
+
+/// Made before the first call to CUDA, and destroyed after every stream, event and allocation.
+class Platform {
+ public:
+  virtual ~Platform() = default;
+
+  virtual Cores& cores() = 0;
+  /// Empty on hardware. The back end only passes it on.
+  virtual std::string simulated_profile() const = 0;
+};
+
+/// Throws std::runtime_error, with a message of one line, if a setting is broken.
+std::unique_ptr<Platform> open_platform(const Settings& settings, const host::Library& host);
+
+}  // namespace semblas::device::cuda
