@@ -1,0 +1,88 @@
+#!/usr/bin/env bash
+# Installs what is missing, and nothing else.
+#
+# usage: tools/setup.sh [test] [lint] [bundle]
+#
+# What the library needs is always included. Debian's packages go into the system, through sudo if
+# need be; the CUDA Toolkit, where there is none, and the Python linters go into .deps/.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+build_packages=(g++ gfortran cmake ninja-build libopenblas-dev libblas-dev liblapack-dev libfmt-dev
+  libxxhash-dev libboost-dev nlohmann-json3-dev libcli11-dev)
+test_packages=(libgtest-dev libbenchmark-dev libblas-test liblapack-test libopenblas64-0 pkgconf
+  python3-numpy python3-scipy)
+lint_packages=(clang-format clang-tidy shellcheck git python3-venv)
+bundle_packages=(xz-utils patchelf)
+cuda_wheels='cuda-toolkit[nvcc,crt,nvvm,cudart,cccl,culibos,nvtx,cublas,cusolver]==13.0.2'
+lint_wheels=(ruff==0.17.8 mypy==2.5.0 numpy==2.2.6)
+
+fail() {
+  echo "setup: $*" >&2
+  exit 1
+}
+
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "setup: this is not Debian; going on as if its equals of these were here: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    dpkg-query -Wf '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  local remedy="as root, run: apt-get install ${missing[*]}"
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || fail "packages are missing and there is no sudo; $remedy"
+    as_root=(sudo)
+  fi
+  echo "setup: installing ${missing[*]}"
+  # A source that cannot be reached may not be the one that has our packages.
+  "${as_root[@]}" apt-get update -qq || true
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null ||
+    fail "packages are missing and could not be installed; $remedy"
+}
+
+# NVIDIA's wheels hold a whole toolkit, but for the links that a linker looks for.
+install_toolkit() {
+  python3 -m pip --version >/dev/null 2>&1 || install_packages python3-pip
+  echo "setup: found no CUDA Toolkit of version 12 or later; fetching NVIDIA's into .deps/ (2 GB)"
+  rm -rf .deps/wheels .deps/cuda
+  python3 -m pip install --quiet --no-compile --target .deps/wheels "$cuda_wheels" ||
+    fail "the CUDA Toolkit is missing and could not be fetched; install it, or set CUDACXX to its nvcc"
+  local toolkit=.deps/wheels/nvidia/cu13 library
+  ln -s lib "$toolkit/lib64"
+  for library in "$toolkit"/lib/lib*.so.*; do
+    ln -sf "${library##*/}" "${library%.so.*}.so"
+  done
+  mv "$toolkit" .deps/cuda
+  rm -rf .deps/wheels
+}
+
+install_linters() {
+  [[ $(cat .deps/lint/pinned 2>/dev/null) != "${lint_wheels[*]}" ]] || return 0
+  echo "setup: installing ${lint_wheels[*]} into .deps/lint"
+  { python3 -m venv --clear .deps/lint && .deps/lint/bin/pip install --quiet "${lint_wheels[@]}"; } ||
+    fail "these are missing and could not be fetched: ${lint_wheels[*]}"
+  echo "${lint_wheels[*]}" >.deps/lint/pinned
+}
+
+packages=("${build_packages[@]}")
+for group in "$@"; do
+  case $group in
+    test) packages+=("${test_packages[@]}") ;;
+    lint) packages+=("${lint_packages[@]}") ;;
+    bundle) packages+=("${bundle_packages[@]}") ;;
+    *)
+      echo "usage: tools/setup.sh [test] [lint] [bundle]" >&2
+      exit 2
+      ;;
+  esac
+done
+install_packages "${packages[@]}"
+cmake -P cmake/Toolkit.cmake 2>/dev/null || install_toolkit
+[[ " $* " != *" lint "* ]] || install_linters
