@@ -18,6 +18,10 @@ enum class Writeback : std::uint8_t { automatic, eager, lazy };
 enum class Solve : std::uint8_t { plain, mixed, accurate };
 enum class Panels : std::uint8_t { automatic, host, device };
 
+/// As its variable spells it.
+const char* word_for(Tracking tracking);
+const char* word_for(Writeback writeback);
+
 /// A number of bytes if that is not 0, otherwise a share of the GPU's memory.
 struct MemoryLimit {
   Index bytes = 0;

@@ -4,12 +4,11 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
-#include <deque>
-#include <map>
-#include <mutex>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "core/growing_list.hpp"
 #include "core/scalar.hpp"
 
 namespace semblas {
@@ -39,6 +38,7 @@ using Sum = std::atomic<double>;
 
 /// The report's totals are the sums of these.
 struct RoutineStatistics {
+  std::string name;
   Counter calls;
   Counter offloaded_calls;
   Sum flops;
@@ -61,6 +61,33 @@ struct RoutineStatistics {
   }
 };
 
+/// A counter with its key in the report.
+template <class Cell>
+struct RoutineField {
+  const char* key;
+  Cell RoutineStatistics::*member;
+};
+
+inline constexpr auto routine_counters = std::to_array<RoutineField<Counter>>({
+    {"calls", &RoutineStatistics::calls},
+    {"offloaded_calls", &RoutineStatistics::offloaded_calls},
+    {"bytes_to_device", &RoutineStatistics::bytes_to_device},
+    {"bytes_to_host", &RoutineStatistics::bytes_to_host},
+    {"bytes_between_devices", &RoutineStatistics::bytes_between_devices},
+    {"bytes_reused", &RoutineStatistics::bytes_reused},
+    {"bytes_hashed", &RoutineStatistics::bytes_hashed},
+    {"host_panels", &RoutineStatistics::host_panels},
+});
+inline constexpr auto routine_flops = std::to_array<RoutineField<Sum>>({
+    {"flops", &RoutineStatistics::flops},
+    {"offloaded_flops", &RoutineStatistics::offloaded_flops},
+    {"low_precision_flops", &RoutineStatistics::low_precision_flops},
+});
+inline constexpr auto routine_times = std::to_array<RoutineField<Sum>>({
+    {"offload_seconds", &RoutineStatistics::offload_seconds},
+    {"host_seconds", &RoutineStatistics::host_seconds},
+});
+
 struct DeviceStatistics {
   int id = 0;
   std::string name;
@@ -79,26 +106,55 @@ struct Setup {
   std::string no_gpu;  ///< Why no GPU is in use.
 };
 
+/// Takes no lock, so it can be used around a fork and at exit.
 class Statistics {
  public:
-  /// By plain lower-case name. The reference lasts as long as this object. Takes a lock.
+  /// By plain lower-case name, in a linear search. The reference lasts as long as this object.
   RoutineStatistics& routine(std::string_view name);
   /// Likewise lasting.
   DeviceStatistics& add_device(int id, std::string name);
   void set(std::string Setup::*field, std::string value);
+
+  /// Those that were called, by name.
+  std::vector<const RoutineStatistics*> called_routines() const;
+  /// In the order of their adding.
+  std::vector<const DeviceStatistics*> devices() const;
+  Setup setup() const;
+
+  /// The sum of a counter over the routines.
+  template <class T>
+  T total(std::atomic<T> RoutineStatistics::*member) const {
+    T sum = 0;
+    routines_.for_each([&](const RoutineStatistics& routine) { sum += routine.*member; });
+    return sum;
+  }
+  Index total_on_host(HostReason reason) const;
+
+  /// Sets every counter to 0.
+  void reset();
 
   Sum offload_seconds;  ///< While any offloaded work was in progress: concurrent calls count once.
   Sum startup_seconds;
   Counter device_errors;
 
  private:
-  mutable std::mutex mutex_;
-  std::map<std::string, RoutineStatistics, std::less<>> routines_;
-  std::deque<DeviceStatistics> devices_;
-  Setup setup_;
+  /// A value that a field of Setup has had. The one with the highest stamp holds.
+  struct Finding {
+    std::string Setup::*field;
+    std::string value;
+    Counter stamp;
+  };
+
+  GrowingList<RoutineStatistics> routines_;
+  GrowingList<DeviceStatistics> devices_;
+  GrowingList<Finding> findings_;
+  Counter last_stamp_;
 };
 
-/// This process's counters. Never destroyed.
+/// This process's counters. Never destroyed; the child of a fork starts from 0.
 Statistics& statistics();
+
+/// False in a child made without fork handlers, whose counters still hold its parent's calls.
+bool statistics_are_our_own();
 
 }  // namespace semblas

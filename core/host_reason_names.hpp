@@ -1,0 +1,35 @@
+// What the reports call each reason for staying on the host.
+#pragma once
+
+#include <array>
+
+#include "core/statistics.hpp"
+
+namespace semblas {
+
+struct HostReasonName {
+  HostReason reason;
+  const char* key;
+  const char* words;
+};
+
+inline constexpr auto host_reason_names = std::to_array<HostReasonName>({
+    {HostReason::too_small, "too_small", "too small to gain from a GPU"},
+    {HostReason::trivial, "trivial", "nothing to multiply (a zero size or alpha)"},
+    {HostReason::bad_argument, "bad_argument", "an argument was invalid"},
+    {HostReason::disabled, "disabled", "SEMBLAS_OFFLOAD=never or SEMBLAS_GPUS=0"},
+    {HostReason::skipped, "skipped", "named in SEMBLAS_SKIP"},
+    {HostReason::no_gpu, "no_gpu", "no GPU could be used"},
+    {HostReason::not_started, "not_started", "CUDA was not started yet (see SEMBLAS_START)"},
+    {HostReason::host_faster, "host_faster", "the CPU was expected to be faster"},
+    {HostReason::not_resident, "not_resident", "not worth sending the matrices to a GPU"},
+    {HostReason::no_memory, "no_memory", "too little GPU memory (see SEMBLAS_MEMORY)"},
+    {HostReason::device_error, "device_error", "a GPU failed"},
+    {HostReason::forked, "forked", "CUDA does not work in the child of a fork"},
+    {HostReason::exiting, "exiting", "the program was exiting"},
+    {HostReason::rounding_mode, "rounding_mode", "the program had chosen a directed rounding"},
+    {HostReason::unsupported, "unsupported", "this form of the routine has no GPU version"},
+});
+static_assert(host_reason_names.size() == host_reason_count);
+
+}  // namespace semblas
