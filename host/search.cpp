@@ -1,0 +1,121 @@
+#include "host/search.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cstdio>
+#include <string>
+
+#include "core/settings.hpp"
+#include "core/warning.hpp"
+
+namespace semblas::host {
+namespace {
+
+constexpr std::array<Naming, 4> namings{
+    {{}, {.suffixed = true}, {.scipy = true}, {.scipy = true, .suffixed = true}}};
+
+// Netlib's come by full path, since their sonames may lead back to our stand-ins.
+constexpr std::array installed_files{SEMBLAS_HOST_LIBRARY,
+                                     "libopenblas.so.0",
+                                     SEMBLAS_SYSTEM_LIBDIR "/blas/libblas.so.3",
+                                     SEMBLAS_SYSTEM_LIBDIR "/lapack/liblapack.so.3",
+                                     "libflexiblas.so.3",
+                                     "libblas.so.3",
+                                     "liblapack.so.3"};
+
+Routine find_in(const Object& object, std::string_view symbol, bool wide) {
+  if (object.is_semblas()) return {};
+  for (const Naming naming : namings) {
+    if (naming.find(object, symbol) == nullptr) continue;
+    const LoadedLibrary& library = LoadedLibrary::of(object, naming);
+    void* const address = library.find_own(symbol);
+    if (address != nullptr && library.has_wide_integers() == wide) return {address, &library};
+  }
+  return {};
+}
+
+void refuse_chosen(const std::string& why, const char* remedy) {
+  static constinit std::atomic<bool> has_warned = false;
+  if (has_warned.exchange(true)) return;
+  warn("SEMBLAS_HOST_BLAS=" + settings().host_blas + " " + why + ", so it is not used; name " +
+       remedy + ", or unset the variable");
+}
+
+std::optional<Object> load_chosen() {
+  if (settings().host_blas.empty()) return std::nullopt;
+  std::string reason;
+  auto object = load_object(settings().host_blas, reason);
+  if (!object)
+    refuse_chosen("cannot be loaded (" + reason + ")", "the file of a shared BLAS library");
+  return object;
+}
+
+const Library& find_default_library() {
+  if (const auto object = load_chosen()) {
+    if (const Routine wide = find_in(*object, "dgemm_", true);
+        wide && !find_in(*object, "dgemm_", false)) {
+      return *wide.library;
+    }
+  }
+  if (const Routine chosen = find_chosen("dgemm_", false)) return *chosen.library;
+  if (const Routine installed = find_installed("dgemm_", false)) return *installed.library;
+  if (const Routine installed = find_installed("dgemm_", true)) return *installed.library;
+  exit_for_want_of("dgemm_");
+}
+
+}  // namespace
+
+Routine find_loaded(std::string_view symbol, Naming naming,
+                    FunctionRef<bool(const LoadedLibrary&)> accept) {
+  for (const Object& object : loaded_objects()) {
+    void* const address = naming.find(object, symbol);
+    if (!object.holds(address) || object.is_semblas()) continue;
+    const LoadedLibrary& library = LoadedLibrary::of(object, naming);
+    if (accept(library)) return {address, &library};
+  }
+  return {};
+}
+
+Routine find_chosen(std::string_view symbol, bool wide) {
+  const auto object = load_chosen();
+  if (!object) return {};
+  if (const Routine routine = find_in(*object, symbol, wide)) return routine;
+  if (find_in(*object, "dgemm_", wide)) return {};  // A good BLAS, which lacks only this routine.
+  if (!find_in(*object, "dgemm_", !wide)) {
+    refuse_chosen(object->is_semblas() ? "is part of semblas" : "has no dgemm",
+                  "a BLAS for the CPU, such as libopenblas.so.0");
+  } else if (wide) {
+    refuse_chosen("takes 32-bit integers and the program passes 64-bit ones", "an ILP64 library");
+  } else {
+    refuse_chosen("takes 64-bit integers and the program passes 32-bit ones", "an LP64 library");
+  }
+  return {};
+}
+
+Routine find_installed(std::string_view symbol, bool wide) {
+  for (const char* const file : installed_files) {
+    std::string reason;
+    const auto object = load_object(file, reason);
+    if (!object) continue;
+    if (const Routine routine = find_in(*object, symbol, wide)) return routine;
+  }
+  return {};
+}
+
+void exit_for_want_of(std::string_view symbol) {
+  warn("the program called " + std::string(symbol) + ", which is in none of its libraries nor in " +
+       SEMBLAS_HOST_LIBRARY
+       "; install OpenBLAS, or set SEMBLAS_HOST_BLAS to a library that has it");
+  (void)std::fflush(nullptr);
+  _exit(127);
+}
+
+const Library& default_library() {
+  static constinit std::atomic<const Library*> library = nullptr;
+  if (library.load() == nullptr) library = &find_default_library();
+  return *library;
+}
+
+}  // namespace semblas::host
