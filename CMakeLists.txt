@@ -6,7 +6,6 @@ option(SEMBLAS_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 set(SEMBLAS_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
 
 include(cmake/Folders.cmake)
-include(cmake/Toolkit.cmake)
 include(cmake/Cuda.cmake)
 
 find_package(Threads REQUIRED)

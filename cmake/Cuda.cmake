@@ -7,13 +7,7 @@
 set(SEMBLAS_CUDA_ARCHITECTURES "" CACHE STRING
   "Compute capabilities to compile for, as in 80;90. The last also serves newer GPUs.")
 
-find_program(SEMBLAS_NVCC nvcc
-  HINTS ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT ENV CUDA_HOME ENV CUDA_PATH
-  PATHS /usr/local/cuda /opt/cuda PATH_SUFFIXES bin)
-if(NOT SEMBLAS_NVCC)
-  message(FATAL_ERROR "No nvcc was found. Run tools/setup.sh, or set CUDAToolkit_ROOT.")
-endif()
-
+include(${CMAKE_CURRENT_LIST_DIR}/Toolkit.cmake)
 execute_process(COMMAND ${SEMBLAS_NVCC} --version OUTPUT_VARIABLE nvcc_banner)
 if(NOT nvcc_banner MATCHES "release (12|13)\\.")
   message(FATAL_ERROR "${SEMBLAS_NVCC} is not of CUDA 12 or 13. Set CUDAToolkit_ROOT to one that is.")

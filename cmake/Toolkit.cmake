@@ -1,23 +1,18 @@
-# Chooses the CUDA Toolkit: the one named by the user, else the first that is new enough of those in
-# the usual places and the one that tools/setup.sh fetched. That script runs this file to learn
-# whether there is any.
+# Sets SEMBLAS_NVCC to the first nvcc of CUDA 12 or 13: of those named by the user, those in the
+# usual places, and the one that tools/setup.sh fetched. That script runs this file by itself, to
+# learn whether there is any.
 
-function(semblas_compiles_cxx20 result nvcc)
-  execute_process(COMMAND ${nvcc} --version OUTPUT_VARIABLE version ERROR_QUIET)
-  if(NOT version MATCHES "release ([0-9]+)" OR CMAKE_MATCH_1 LESS 12)
+function(semblas_accepts_nvcc result nvcc)
+  execute_process(COMMAND ${nvcc} --version OUTPUT_VARIABLE banner ERROR_QUIET)
+  if(NOT banner MATCHES "release (12|13)\\.")
     set(${result} FALSE PARENT_SCOPE)
   endif()
 endfunction()
 
-if(NOT CMAKE_CUDA_COMPILER AND "$ENV{CUDACXX}" STREQUAL "")
-  cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH semblas_root)
-  find_program(semblas_nvcc nvcc NO_CACHE VALIDATOR semblas_compiles_cxx20
-    HINTS ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT ENV CUDA_HOME ENV CUDA_PATH
-    PATHS /usr/local/cuda /opt/cuda ${semblas_root}/.deps/cuda
-    PATH_SUFFIXES bin)
-  if(NOT semblas_nvcc)
-    message(FATAL_ERROR "Found no CUDA Toolkit of version 12 or later. "
-      "Set CUDACXX to its nvcc, or run tools/setup.sh, which fetches one.")
-  endif()
-  set(CMAKE_CUDA_COMPILER ${semblas_nvcc} CACHE FILEPATH "The CUDA compiler")
+find_program(SEMBLAS_NVCC nvcc VALIDATOR semblas_accepts_nvcc
+  HINTS ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT ENV CUDA_HOME ENV CUDA_PATH
+  PATHS /usr/local/cuda /opt/cuda ${CMAKE_CURRENT_LIST_DIR}/../.deps/cuda PATH_SUFFIXES bin)
+if(NOT SEMBLAS_NVCC)
+  message(FATAL_ERROR
+    "No nvcc of CUDA 12 or 13 was found. Run tools/setup.sh, or set CUDAToolkit_ROOT.")
 endif()

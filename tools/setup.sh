@@ -47,19 +47,13 @@ install_packages() {
     fail "packages are missing and could not be installed; $remedy"
 }
 
-# NVIDIA's wheels hold a whole toolkit, but for the links that a linker looks for.
 install_toolkit() {
   python3 -m pip --version >/dev/null 2>&1 || install_packages python3-pip
-  echo "setup: found no CUDA Toolkit of version 12 or later; fetching NVIDIA's into .deps/ (2 GB)"
+  echo "setup: found no CUDA Toolkit 12 or 13; fetching NVIDIA's into .deps/ (2 GB)"
   rm -rf .deps/wheels .deps/cuda
   python3 -m pip install --quiet --no-compile --target .deps/wheels "$cuda_wheels" ||
-    fail "the CUDA Toolkit is missing and could not be fetched; install it, or set CUDACXX to its nvcc"
-  local toolkit=.deps/wheels/nvidia/cu13 library
-  ln -s lib "$toolkit/lib64"
-  for library in "$toolkit"/lib/lib*.so.*; do
-    ln -sf "${library##*/}" "${library%.so.*}.so"
-  done
-  mv "$toolkit" .deps/cuda
+    fail "the CUDA Toolkit is missing and could not be fetched; install it, or set CUDAToolkit_ROOT"
+  mv .deps/wheels/nvidia/cu13 .deps/cuda
   rm -rf .deps/wheels
 }
 
