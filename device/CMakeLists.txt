@@ -1,4 +1,4 @@
-semblas_folder(device semblas_core $<TARGET_NAME_IF_EXISTS:semblas_host> ${CMAKE_DL_LIBS})
+semblas_folder(device semblas_core semblas_host ${CMAKE_DL_LIBS})
 
 add_subdirectory(cuda)
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/sim/CMakeLists.txt)

@@ -2,3 +2,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(semblas_backend OBJECT ${sources})
 target_link_libraries(semblas_backend PUBLIC semblas_device semblas_cuda_headers)
+
+# NVIDIA's libraries are not built for the sanitizers.
+if(NOT SEMBLAS_SANITIZE)
+  add_subdirectory(real)
+endif()

@@ -30,6 +30,15 @@ using DeviceScalar =
     std::conditional_t<RealScalar<T>, T,
                        std::conditional_t<sizeof(T) == 8, cuFloatComplex, cuDoubleComplex>>;
 
+template <Scalar T>
+DeviceScalar<T> device_scalar(AnyScalar value) {
+  if constexpr (RealScalar<T>) {
+    return scalar_cast<T>(value);
+  } else {
+    return {static_cast<Real<T>>(value.real()), static_cast<Real<T>>(value.imag())};
+  }
+}
+
 /// A column-major matrix in device memory, whose shape is the grid's.
 template <Scalar T>
 struct Matrix {

@@ -15,5 +15,6 @@ void check(cublasStatus_t status, const char* action);
 
 /// For a call whose failure needs no remedy: clears this thread's last error if it failed.
 bool succeeded(cudaError_t status) noexcept;
+inline bool succeeded(cublasStatus_t status) noexcept { return status == CUBLAS_STATUS_SUCCESS; }
 
 }  // namespace semblas::device::cuda

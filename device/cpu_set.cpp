@@ -1,0 +1,73 @@
+#include "device/cpu_set.hpp"
+
+#include <dirent.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "device/system_file.hpp"
+
+namespace semblas::device {
+
+CpuSet CpuSet::of_job() {
+  CpuSet job;
+  const auto add_thread = [&job](pid_t thread) {
+    cpu_set_t mask;
+    if (sched_getaffinity(thread, sizeof mask, &mask) == 0) CPU_OR(&job.cpus_, &job.cpus_, &mask);
+  };
+  add_thread(0);
+  if (DIR* threads = opendir("/proc/self/task")) {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): the stream is ours alone.
+    while (const dirent* entry = readdir(threads)) {
+      add_thread(static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10)));
+    }
+    closedir(threads);
+  }
+  return job;
+}
+
+CpuSet CpuSet::of_node(int node) {
+  return parse(first_line("/sys/devices/system/node/node" + std::to_string(node) + "/cpulist"));
+}
+
+CpuSet CpuSet::parse(const std::string& list) {
+  CpuSet set;
+  const char* next = list.c_str();
+  while (*next >= '0' && *next <= '9') {
+    char* end = nullptr;
+    const long first = std::strtol(next, &end, 10);
+    const long last = *end == '-' ? std::strtol(end + 1, &end, 10) : first;
+    for (long cpu = first; cpu <= std::min<long>(last, CPU_SETSIZE - 1); ++cpu) {
+      CPU_SET(cpu, &set.cpus_);
+    }
+    next = *end == ',' ? end + 1 : end;
+  }
+  return set;
+}
+
+int CpuSet::count() const { return CPU_COUNT(&cpus_); }
+
+int CpuSet::count_cores() const {
+  int cores = 0;
+  cpu_set_t counted{};
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (!CPU_ISSET(cpu, &cpus_) || CPU_ISSET(cpu, &counted)) continue;
+    const CpuSet siblings = parse(first_line("/sys/devices/system/cpu/cpu" + std::to_string(cpu) +
+                                             "/topology/thread_siblings_list"));
+    CPU_OR(&counted, &counted, &siblings.cpus_);
+    ++cores;
+  }
+  return cores;
+}
+
+CpuSet CpuSet::operator&(const CpuSet& other) const {
+  CpuSet both;
+  CPU_AND(&both.cpus_, &cpus_, &other.cpus_);
+  return both;
+}
+
+void CpuSet::bind_this_thread() const {
+  if (count() > 0) sched_setaffinity(0, sizeof cpus_, &cpus_);
+}
+
+}  // namespace semblas::device

@@ -1,0 +1,31 @@
+// Sets of the machine's CPUs: those of this job, and those of a NUMA node.
+#pragma once
+
+#include <sched.h>
+
+#include <string>
+
+namespace semblas::device {
+
+class CpuSet {
+ public:
+  /// Where any thread of this process may run. One thread's mask is not enough: OpenMP binds each,
+  /// the first too, to a single CPU.
+  static CpuSet of_job();
+  /// Empty if there is no such node.
+  static CpuSet of_node(int node);
+  /// From a list as the kernel writes it, like "0-3,8".
+  static CpuSet parse(const std::string& list);
+
+  int count() const;
+  /// Hardware threads of one core count once.
+  int count_cores() const;
+  CpuSet operator&(const CpuSet& other) const;
+  /// Confines the calling thread to this set, if it is not empty and the system agrees.
+  void bind_this_thread() const;
+
+ private:
+  cpu_set_t cpus_{};
+};
+
+}  // namespace semblas::device

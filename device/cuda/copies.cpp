@@ -1,0 +1,64 @@
+#include "device/cuda/copies.hpp"
+
+#include "core/function_ref.hpp"
+#include "device/cuda/status.hpp"
+
+namespace semblas::device::cuda {
+namespace {
+
+constexpr Index max_pitch_bytes = (Index{1} << 31) - 1;
+
+bool is_contiguous(const MatrixView& view) { return view.cols == 1 || view.ld == view.rows; }
+
+std::size_t column_bytes(const MatrixView& view) { return view.rows * view.element_bytes(); }
+
+/// Copies by `copy_run(to, from, bytes)` and returns true, unless it takes a 2-D copy.
+bool copy_as_runs(const MatrixView& from, const MatrixView& to,
+                  FunctionRef<void(std::byte*, const std::byte*, std::size_t)> copy_run) {
+  if (is_contiguous(from) && is_contiguous(to)) {
+    copy_run(to.data, from.data, from.bytes());
+    return true;
+  }
+  if (std::max(from.pitch_bytes(), to.pitch_bytes()) <= max_pitch_bytes) return false;
+  // Columns so far apart are few.
+  for (Index j = 0; j < from.cols; ++j) copy_run(to.at(0, j), from.at(0, j), column_bytes(from));
+  return true;
+}
+
+cudaPitchedPtr pitched(const MatrixView& view) {
+  return {view.data, static_cast<std::size_t>(view.pitch_bytes()), column_bytes(view),
+          static_cast<std::size_t>(view.cols)};
+}
+
+}  // namespace
+
+void copy_over_link(cudaStream_t stream, const MatrixView& from, const MatrixView& to,
+                    cudaMemcpyKind direction) {
+  const char* action =
+      direction == cudaMemcpyHostToDevice ? "copy to the GPU" : "copy from the GPU";
+  const auto copy_run = [&](std::byte* target, const std::byte* source, std::size_t bytes) {
+    check(cudaMemcpyAsync(target, source, bytes, direction, stream), action);
+  };
+  if (copy_as_runs(from, to, copy_run)) return;
+  check(cudaMemcpy2DAsync(to.data, to.pitch_bytes(), from.data, from.pitch_bytes(),
+                          column_bytes(from), from.cols, direction, stream),
+        action);
+}
+
+void copy_between_gpus(cudaStream_t stream, int from_ordinal, const MatrixView& from,
+                       int to_ordinal, const MatrixView& to) {
+  const char* action = "copy between GPUs";
+  const auto copy_run = [&](std::byte* target, const std::byte* source, std::size_t bytes) {
+    check(cudaMemcpyPeerAsync(target, to_ordinal, source, from_ordinal, bytes, stream), action);
+  };
+  if (copy_as_runs(from, to, copy_run)) return;
+  const cudaMemcpy3DPeerParms copy{
+      .srcPtr = pitched(from),
+      .srcDevice = from_ordinal,
+      .dstPtr = pitched(to),
+      .dstDevice = to_ordinal,
+      .extent = {column_bytes(from), static_cast<std::size_t>(from.cols), 1}};
+  check(cudaMemcpy3DPeerAsync(&copy, stream), action);
+}
+
+}  // namespace semblas::device::cuda

@@ -1,0 +1,161 @@
+#include "device/cuda/cublas.hpp"
+
+#include <cstdlib>
+#include <string_view>
+#include <tuple>
+
+#include "device/cuda/functors.hpp"
+#include "device/cuda/vector_call.hpp"
+
+namespace semblas::device::cuda {
+namespace {
+
+/// The routine for T, of those for s, d, c and z.
+template <Scalar T, class... Routines>
+constexpr auto pick(Routines... routines) {
+  return std::get<static_cast<std::size_t>(element_of<T>)>(std::tuple{routines...});
+}
+
+// For real types, the Hermitian routines are the symmetric ones.
+#define SEMBLAS_CUBLAS(real, complex) \
+  pick<T>(cublasS##real##_64, cublasD##real##_64, cublasC##complex##_64, cublasZ##complex##_64)
+
+cublasOperation_t to_cublas(Op op) {
+  return op == Op::none ? CUBLAS_OP_N : op == Op::transpose ? CUBLAS_OP_T : CUBLAS_OP_C;
+}
+
+/// A call's flags and scalars in cuBLAS's types.
+template <Scalar T>
+struct Arguments {
+  explicit Arguments(const BlasCall& call)
+      : side(call.side == Side::left ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT),
+        uplo(call.uplo == Uplo::lower ? CUBLAS_FILL_MODE_LOWER : CUBLAS_FILL_MODE_UPPER),
+        diag(call.diag == Diag::unit ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT),
+        alpha(device_scalar<T>(call.alpha)),
+        beta(device_scalar<T>(call.beta)),
+        real_alpha(scalar_cast<Real<T>>(call.alpha)),
+        real_beta(scalar_cast<Real<T>>(call.beta)) {}
+
+  cublasSideMode_t side;
+  cublasFillMode_t uplo;
+  cublasDiagType_t diag;
+  DeviceScalar<T> alpha;
+  DeviceScalar<T> beta;
+  Real<T> real_alpha;
+  Real<T> real_beta;
+};
+
+template <Scalar T>
+cublasStatus_t run_level3(cublasHandle_t handle, const BlasCall& call) {
+  const auto [side, uplo, diag, alpha, beta, real_alpha, real_beta] = Arguments<T>(call);
+  const auto [a, lda] = Matrix<T>::of(call.a);
+  const auto [b, ldb] = Matrix<T>::of(call.b);
+  const auto [c, ldc] = Matrix<T>::of(call.c);
+  const cublasOperation_t op = to_cublas(call.op_a);
+  const Index m = call.c.rows;
+  const Index n = call.c.cols;
+  const Index k = call.depth();
+
+  switch (call.kernel) {
+    case Kernel::gemm:
+      return SEMBLAS_CUBLAS(gemm, gemm)(handle, op, to_cublas(call.op_b), m, n, k, &alpha, a, lda,
+                                        b, ldb, &beta, c, ldc);
+    case Kernel::symm:
+      return SEMBLAS_CUBLAS(symm, symm)(handle, side, uplo, m, n, &alpha, a, lda, b, ldb, &beta, c,
+                                        ldc);
+    case Kernel::hemm:
+      return SEMBLAS_CUBLAS(symm, hemm)(handle, side, uplo, m, n, &alpha, a, lda, b, ldb, &beta, c,
+                                        ldc);
+    case Kernel::syrk:
+      return SEMBLAS_CUBLAS(syrk, syrk)(handle, uplo, op, n, k, &alpha, a, lda, &beta, c, ldc);
+    case Kernel::herk:
+      return SEMBLAS_CUBLAS(syrk, herk)(handle, uplo, op, n, k, &real_alpha, a, lda, &real_beta, c,
+                                        ldc);
+    case Kernel::syr2k:
+      return SEMBLAS_CUBLAS(syr2k, syr2k)(handle, uplo, op, n, k, &alpha, a, lda, b, ldb, &beta, c,
+                                          ldc);
+    case Kernel::her2k:
+      return SEMBLAS_CUBLAS(syr2k, her2k)(handle, uplo, op, n, k, &alpha, a, lda, b, ldb,
+                                          &real_beta, c, ldc);
+    case Kernel::trmm:  // Naming the input as the output makes it work in place.
+      return SEMBLAS_CUBLAS(trmm, trmm)(handle, side, uplo, op, diag, m, n, &alpha, a, lda, c, ldc,
+                                        c, ldc);
+    case Kernel::trsm:
+      return SEMBLAS_CUBLAS(trsm, trsm)(handle, side, uplo, op, diag, m, n, &alpha, a, lda, c, ldc);
+    default:
+      return CUBLAS_STATUS_NOT_SUPPORTED;
+  }
+}
+
+template <Scalar T>
+cublasStatus_t run_level2(cublasHandle_t handle, const BlasCall& call, const VectorCall& vectors) {
+  const Arguments<T> args(call);
+  const auto [a, lda] = Matrix<T>::of(vectors.matrix);
+  const auto* x = reinterpret_cast<const DeviceScalar<T>*>(vectors.x.data);
+  auto* y = reinterpret_cast<DeviceScalar<T>*>(vectors.y.data);
+  const Index incx = vectors.x.step;
+  const Index incy = vectors.y.step;
+  const cublasOperation_t op = to_cublas(vectors.op);
+  const Index n = vectors.matrix.cols;
+
+  switch (call.kernel) {
+    case Kernel::gemm:
+      return SEMBLAS_CUBLAS(gemv, gemv)(handle, op, vectors.matrix.rows, n, &args.alpha, a, lda, x,
+                                        incx, &args.beta, y, incy);
+    case Kernel::symm:
+      return SEMBLAS_CUBLAS(symv, symv)(handle, args.uplo, n, &args.alpha, a, lda, x, incx,
+                                        &args.beta, y, incy);
+    case Kernel::hemm:
+      return SEMBLAS_CUBLAS(symv, hemv)(handle, args.uplo, n, &args.alpha, a, lda, x, incx,
+                                        &args.beta, y, incy);
+    case Kernel::trmm:
+      return SEMBLAS_CUBLAS(trmv, trmv)(handle, args.uplo, op, args.diag, n, a, lda, y, incy);
+    case Kernel::trsm:
+      return SEMBLAS_CUBLAS(trsv, trsv)(handle, args.uplo, op, args.diag, n, a, lda, y, incy);
+    default:
+      return CUBLAS_STATUS_NOT_SUPPORTED;
+  }
+}
+
+#undef SEMBLAS_CUBLAS
+
+/// This variable can make cuBLAS round single precision to 10 bits, unasked.
+bool is_tf32_forced() {
+  const char* value = std::getenv("NVIDIA_TF32_OVERRIDE");  // NOLINT(concurrency-mt-unsafe): read.
+  return value != nullptr && std::string_view(value) != "0";
+}
+
+}  // namespace
+
+Cublas::Cublas(cudaStream_t stream, Index workspace_bytes, StartupClock& startup)
+    : startup_(startup),
+      workspace_(allocate_workspace(workspace_bytes)),
+      must_refuse_tf32_(is_tf32_forced()) {
+  cublasHandle_t handle = nullptr;
+  check(cublasCreate(&handle), "start cuBLAS");
+  handle_.reset(handle);
+  // In this order, since setting the stream discards the workspace.
+  check(cublasSetStream(handle, stream), "give cuBLAS its stream");
+  check(cublasSetWorkspace(handle, workspace_.get(), workspace_bytes), "give cuBLAS its workspace");
+}
+
+void Cublas::run(const BlasCall& call) {
+  if (must_refuse_tf32_) {  // Not for double precision, which would lose its tensor cores.
+    check(cublasSetMathMode(handle_.get(),
+                            is_single(call.element()) ? CUBLAS_PEDANTIC_MATH : CUBLAS_DEFAULT_MATH),
+          "set the precision of cuBLAS");
+  }
+  const std::optional<VectorCall> vectors = as_vector_call(call);
+  bool& is_loaded = is_loaded_[vectors ? 0 : 1][static_cast<std::size_t>(call.element())]
+                              [static_cast<std::size_t>(call.kernel)];
+  startup_.charge_first_use(is_loaded, [&] {
+    check(with_scalar(call.element(),
+                      [&]<Scalar T>(T) {
+                        return vectors ? run_level2<T>(handle_.get(), call, *vectors)
+                                       : run_level3<T>(handle_.get(), call);
+                      }),
+          "run a cuBLAS routine");
+  });
+}
+
+}  // namespace semblas::device::cuda

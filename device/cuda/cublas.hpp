@@ -1,0 +1,31 @@
+// Runs BLAS calls with cuBLAS, on one stream.
+#pragma once
+
+#include <array>
+
+#include "core/blas_call.hpp"
+#include "device/cuda/handles.hpp"
+#include "device/cuda/startup_clock.hpp"
+
+namespace semblas::device::cuda {
+
+/// The stream's GPU must be current for everything here.
+class Cublas {
+ public:
+  Cublas(cudaStream_t stream, Index workspace_bytes, StartupClock& startup);
+
+  /// Any kernel but gemmt, which cuBLAS lacks.
+  void run(const BlasCall& call);
+
+ private:
+  static constexpr std::size_t kernel_count = static_cast<std::size_t>(Kernel::trsm) + 1;
+
+  StartupClock& startup_;
+  DeviceMemory workspace_;
+  OwnedCublas handle_;
+  bool must_refuse_tf32_;
+  /// By level, precision and kernel.
+  std::array<std::array<std::array<bool, kernel_count>, 4>, 2> is_loaded_{};
+};
+
+}  // namespace semblas::device::cuda

@@ -1,0 +1,90 @@
+#include "device/cuda/description.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <string>
+
+#include "device/cuda/status.hpp"
+#include "device/gpu_rates.hpp"
+#include "device/system_file.hpp"
+
+namespace semblas::device::cuda {
+namespace {
+
+std::string in_lower_case(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
+
+/// The GPU's folder in /sys with a final slash, or nothing.
+std::string pci_folder(int ordinal) {
+  std::array<char, 32> bus_id{};
+  if (!succeeded(cudaDeviceGetPCIBusId(bus_id.data(), bus_id.size(), ordinal))) return {};
+  std::string folder = "/sys/bus/pci/devices/" + in_lower_case(bus_id.data()) + '/';
+  return first_line(folder + "vendor") == "0x10de" ? folder : std::string();
+}
+
+/// The whole number that a file begins with.
+int read_number(const std::string& path, int otherwise) {
+  const std::string text = first_line(path);
+  std::from_chars(text.data(), text.data() + text.size(), otherwise);
+  return otherwise;
+}
+
+/// An idle link slows down, so its speed under load is the most that both of its ends can do.
+double pcie_bits(const std::string& folder) {
+  const int gigatransfers = std::min(read_number(folder + "max_link_speed", 0),
+                                     read_number(folder + "../max_link_speed", 0));
+  // Virtual machines make up the slowest of links.
+  if (gigatransfers < 8) return 0;
+  return 1e9 * gigatransfers * read_number(folder + "current_link_width", 0);
+}
+
+}  // namespace
+
+GpuInfo describe_gpu(int ordinal) {
+  const char* action = "read the GPU's attributes";
+  const auto attribute = [&](cudaDeviceAttr which) {
+    int value = 0;
+    check(cudaDeviceGetAttribute(&value, which, ordinal), action);
+    return value;
+  };
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, ordinal), action);
+  const std::string folder = pci_folder(ordinal);
+
+  GpuInfo info;
+  info.ordinal = ordinal;
+  info.name = properties.name;
+  info.memory_bytes = static_cast<Index>(properties.totalGlobalMem);
+  info.node = folder.empty() ? -1 : read_number(folder + "numa_node", -1);
+  info.multiprocessors = properties.multiProcessorCount;
+  info.rates = estimate_gpu_rates({
+      .capability = 10 * properties.major + properties.minor,
+      .multiprocessors = properties.multiProcessorCount,
+      .clock_hz = 1e3 * attribute(cudaDevAttrClockRate),
+      .single_per_double = attribute(cudaDevAttrSingleToDoublePrecisionPerfRatio),
+      .memory_clock_hz = 1e3 * attribute(cudaDevAttrMemoryClockRate),
+      .memory_bus_bits = attribute(cudaDevAttrGlobalMemoryBusWidth),
+      .has_coherent_link = attribute(cudaDevAttrPageableMemoryAccessUsesHostPageTables) != 0,
+      .is_pcie_card = in_lower_case(info.name).find("pcie") != std::string::npos,
+      .pcie_bits = folder.empty() ? 0 : pcie_bits(folder),
+  });
+  return info;
+}
+
+GpuInfo part_of(GpuInfo whole, int parts) {
+  if (parts == 1) return whole;
+  whole.memory_bytes /= parts;
+  whole.multiprocessors = std::max(whole.multiprocessors / parts, 1);
+  GpuRates& rates = whole.rates;
+  for (double* rate : {&rates.double_flops, &rates.single_flops, &rates.memory, &rates.link}) {
+    *rate /= parts;
+  }
+  rates.peer = rates.memory / 2;  // A copy within the GPU, which reads and writes.
+  return whole;
+}
+
+}  // namespace semblas::device::cuda

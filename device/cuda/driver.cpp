@@ -1,0 +1,149 @@
+// A Driver on CUDA, and the module's entry point, which starts one.
+#include <unistd.h>
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#if __has_include(<nvtx3/nvToolsExt.h>)
+#include <nvtx3/nvToolsExt.h>
+#else
+#define nvtxRangePushA(name) (void)(name)
+#define nvtxRangePop()
+#endif
+
+#include "core/warning.hpp"
+#include "device/blocked_signals.hpp"
+#include "device/cuda/description.hpp"
+#include "device/cuda/gpu.hpp"
+#include "device/cuda/platform.hpp"
+#include "device/cuda/thread_context.hpp"
+#include "device/local_rank.hpp"
+#include "device/module.hpp"
+
+namespace semblas::device::cuda {
+namespace {
+
+/// Why CUDA did not start, in words for the report.
+std::string explain(cudaError_t status) {
+  if (status == cudaErrorNoDevice) return "no NVIDIA GPU is visible";
+  if (status == cudaErrorStubLibrary) return "libcuda.so.1 is the toolkit's stub, not a driver";
+  if (status != cudaErrorInsufficientDriver) {
+    return std::string("CUDA cannot start: ") + cudaGetErrorString(status);
+  }
+  int version = 0;
+  if (!succeeded(cudaDriverGetVersion(&version)) || version == 0) {
+    return "no NVIDIA driver is installed";
+  }
+  return std::string(driver_too_old) + ": it serves CUDA " + std::to_string(version / 1000) + '.' +
+         std::to_string(version % 1000 / 10) + ", not " + std::to_string(CUDART_VERSION / 1000);
+}
+
+int count_visible_gpus() {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (!succeeded(status)) throw DeviceError(explain(status), /*is_fatal=*/true);
+  if (count == 0) throw DeviceError(explain(cudaErrorNoDevice), /*is_fatal=*/true);
+  return count;
+}
+
+class CudaDriver final : public Driver {
+ public:
+  /// Throws if no GPU starts.
+  CudaDriver(std::unique_ptr<Platform> platform, const Settings& settings)
+      : platform_(std::move(platform)), startup_(platform_->cores()) {
+    const StartupClock::Charge charge(startup_);
+    const BlockedSignals inherited;  // CUDA starts threads of its own.
+    const int visible = count_visible_gpus();
+    contexts_.emplace();
+    ThreadState state = contexts_->save();
+    const std::string failure = start_gpus(visible, settings, state);
+    contexts_->restore(state);
+    if (gpus_.empty()) throw DeviceError(failure, /*is_fatal=*/true);
+  }
+
+  ~CudaDriver() override {
+    const ThreadState state = enter("semblas shutdown");
+    for (const auto& gpu : gpus_) gpu->recover();  // Each may be copying from another.
+    gpus_.clear();
+    leave(state);
+  }
+
+  int gpu_count() const override { return static_cast<int>(gpus_.size()); }
+  Gpu& gpu(int index) override { return *gpus_[index]; }
+  Cores& cores() override { return platform_->cores(); }
+  double startup_seconds() const override { return startup_.seconds(); }
+
+  ThreadState enter(const char* name) noexcept override {
+    nvtxRangePushA(name);
+    ThreadState state = contexts_->save();
+    if (std::any_of(gpus_.begin(), gpus_.end(),
+                    [](const auto& gpu) { return try_select(gpu->info().ordinal); })) {
+      ThreadContexts::relax_capture(state);
+    }
+    return state;
+  }
+
+  void leave(ThreadState state) noexcept override {
+    contexts_->restore(state);
+    nvtxRangePop();
+  }
+
+ private:
+  /// Starts this rank's share, leaving out those that fail. Returns the first such failure.
+  std::string start_gpus(int visible, const Settings& settings, ThreadState& state) {
+    const LocalRank rank = LocalRank::read(environ);
+    const GpuShare share = rank.share_of(visible, settings.gpus);
+    // A process on its own may take a later GPU in place of one that fails.
+    const Index end = rank.count == 1 ? visible : share.ordinals.end;
+    std::string failure;
+    Index started = 0;
+    for (Index ordinal = share.ordinals.begin; ordinal < end && started < share.ordinals.size();
+         ++ordinal) {
+      try {
+        start_gpu(static_cast<int>(ordinal), share.sharers, std::max(settings.split_gpu, 1), state);
+        ++started;
+      } catch (const std::exception& error) {
+        if (failure.empty()) failure = "GPU " + std::to_string(ordinal) + ": " + error.what();
+      }
+    }
+    for (const auto& gpu : gpus_) {
+      for (const auto& source : gpus_) gpu->connect(*source);
+    }
+    return failure;
+  }
+
+  void start_gpu(int ordinal, int sharers, int parts, ThreadState& state) {
+    GpuInfo info = part_of(describe_gpu(ordinal), parts);
+    info.sharers = sharers;
+    select(ordinal);
+    ThreadContexts::relax_capture(state);
+    for (int part = 0; part < parts; ++part) {
+      gpus_.push_back(std::make_unique<CudaGpu>(info, startup_));
+    }
+  }
+
+  std::unique_ptr<Platform> platform_;
+  StartupClock startup_;
+  std::optional<ThreadContexts> contexts_;
+  std::vector<std::unique_ptr<CudaGpu>> gpus_;
+};
+
+}  // namespace
+}  // namespace semblas::device::cuda
+
+void semblas::device::semblas_open_module(const Settings& settings, const host::Library& host,
+                                          Opened& opened) noexcept {
+  try {
+    std::unique_ptr<cuda::Platform> platform = cuda::open_platform(settings, host);
+    opened.simulated = platform->simulated_profile();
+    opened.driver = std::make_unique<cuda::CudaDriver>(std::move(platform), settings);
+  } catch (const DeviceError& error) {  // Having no GPU is no mistake of the user's.
+    opened.no_gpu = error.what();
+  } catch (const std::exception& error) {
+    opened.no_gpu = error.what();
+    warn(opened.no_gpu);
+  }
+}

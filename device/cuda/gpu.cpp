@@ -1,0 +1,142 @@
+#include "device/cuda/gpu.hpp"
+
+#include <linux/mempolicy.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "device/cuda/thread_context.hpp"
+
+namespace semblas::device::cuda {
+namespace {
+
+constexpr Index mebibyte = Index{1} << 20;
+
+/// While it lives, this thread's new pages come from a NUMA node, unless the program has a policy.
+class PreferredNode {
+ public:
+  explicit PreferredNode(int node) {
+    int policy = -1;
+    if (node < 0 || node >= 64 ||
+        syscall(SYS_get_mempolicy, &policy, nullptr, 0, nullptr, 0) != 0) {
+      return;
+    }
+    const std::uint64_t nodes = std::uint64_t{1} << node;
+    is_set_ = policy == MPOL_DEFAULT && syscall(SYS_set_mempolicy, MPOL_PREFERRED, &nodes, 65) == 0;
+  }
+  ~PreferredNode() {
+    if (is_set_) syscall(SYS_set_mempolicy, MPOL_DEFAULT, nullptr, 0);
+  }
+  PreferredNode(const PreferredNode&) = delete;
+  PreferredNode& operator=(const PreferredNode&) = delete;
+
+ private:
+  bool is_set_ = false;
+};
+
+/// What NVIDIA advises for cuBLAS.
+Index workspace_bytes(int ordinal) {
+  int major = 0;
+  check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, ordinal),
+        "read the GPU's attributes");
+  return (major >= 9 ? 32 : 4) * mebibyte;
+}
+
+}  // namespace
+
+CudaGpu::CudaGpu(GpuInfo info, StartupClock& startup)
+    : info_(std::move(info)), startup_(startup), peers_{info_.ordinal} {
+  select(info_.ordinal);
+  const Index workspace = workspace_bytes(info_.ordinal);
+  for (int kind = 0; kind < stream_kind_count; ++kind) {
+    streams_.push_back(std::make_unique<CudaStream>(info_.ordinal, static_cast<StreamKind>(kind),
+                                                    workspace, events_, startup));
+  }
+}
+
+CudaGpu::~CudaGpu() { try_select(info_.ordinal); }
+
+void CudaGpu::connect(const Gpu& source) {
+  const int peer = source.info().ordinal;
+  int is_possible = 0;
+  if (has_peer_access(source) || !try_select(info_.ordinal) ||
+      !succeeded(cudaDeviceCanAccessPeer(&is_possible, info_.ordinal, peer)) || is_possible == 0) {
+    return;
+  }
+  const cudaError_t status = cudaDeviceEnablePeerAccess(peer, 0);
+  if (succeeded(status) || status == cudaErrorPeerAccessAlreadyEnabled) peers_.push_back(peer);
+}
+
+bool CudaGpu::has_peer_access(const Gpu& source) const {
+  return std::find(peers_.begin(), peers_.end(), source.info().ordinal) != peers_.end();
+}
+
+std::byte* CudaGpu::allocate(Index bytes) {
+  select(info_.ordinal);
+  std::size_t free_bytes = 0;
+  std::size_t total_bytes = 0;
+  check(cudaMemGetInfo(&free_bytes, &total_bytes), "read the GPU's free memory");
+  // Kernels are loaded, and scratch buffers made, at their first use, and fail on a full GPU.
+  const Index reserve = std::min(256 * mebibyte, static_cast<Index>(total_bytes) / 64);
+  if (bytes > static_cast<Index>(free_bytes) - reserve) return nullptr;
+
+  void* address = nullptr;
+  const cudaError_t status = cudaMalloc(&address, bytes);
+  if (!succeeded(status) && status == cudaErrorMemoryAllocation) return nullptr;
+  check(status, "allocate GPU memory");
+  DeviceMemory memory(static_cast<std::byte*>(address));
+  const std::lock_guard lock(memory_mutex_);
+  return memory_.emplace_back(std::move(memory)).get();
+}
+
+void CudaGpu::free(std::byte* memory) noexcept {
+  if (!try_select(info_.ordinal)) return;
+  const std::lock_guard lock(memory_mutex_);
+  std::erase_if(memory_, [memory](const DeviceMemory& owned) { return owned.get() == memory; });
+}
+
+std::byte* CudaGpu::allocate_pinned(Index bytes) {
+  const StartupClock::Charge charge(startup_);
+  select(info_.ordinal);
+  const PreferredNode near(info_.node);
+  void* address = nullptr;
+  check(cudaHostAlloc(&address, bytes, cudaHostAllocPortable), "allocate pinned memory");
+  PinnedMemory memory(static_cast<std::byte*>(address));
+  const std::lock_guard lock(memory_mutex_);
+  return pinned_.emplace_back(std::move(memory)).get();
+}
+
+bool CudaGpu::is_done(Event event) {
+  select_any(info_.ordinal);
+  const cudaError_t status = cudaEventQuery(handle_of(event));
+  if (status == cudaErrorNotReady) return succeeded(status);
+  check(status, "finish the GPU's work");
+  return true;
+}
+
+double CudaGpu::seconds_between(Event first, Event second) {
+  select(info_.ordinal);
+  float milliseconds = 0;
+  check(cudaEventElapsedTime(&milliseconds, handle_of(first), handle_of(second)),
+        "time the GPU's work");
+  return 1e-3 * milliseconds;
+}
+
+bool CudaGpu::recover() noexcept {
+  if (!try_select(info_.ordinal)) return false;
+  bool works = true;
+  for (const auto& stream : streams_) works = stream->drain() && works;
+  return works;
+}
+
+bool CudaGpu::knows(const void* address) {
+  select_any(info_.ordinal);
+  cudaPointerAttributes attributes{};
+  const cudaError_t status = cudaPointerGetAttributes(&attributes, address);
+  if (status == cudaErrorInvalidValue) return succeeded(status);
+  check(status, "ask CUDA about an address");
+  return attributes.type != cudaMemoryTypeUnregistered;
+}
+
+}  // namespace semblas::device::cuda

@@ -1,0 +1,51 @@
+// A Gpu on CUDA.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "device/cuda/event_pool.hpp"
+#include "device/cuda/handles.hpp"
+#include "device/cuda/startup_clock.hpp"
+#include "device/cuda/stream.hpp"
+#include "device/driver.hpp"
+
+namespace semblas::device::cuda {
+
+/// Several may share one ordinal, when a GPU is split.
+class CudaGpu final : public Gpu {
+ public:
+  /// Makes the context, streams and handles. Throws if the GPU is busy or too full.
+  CudaGpu(GpuInfo info, StartupClock& startup);
+  /// No GPU may have work pending: see `recover`.
+  ~CudaGpu() override;
+
+  /// Turns on direct copies from `source`, if the machine allows them. Only while starting.
+  void connect(const Gpu& source);
+
+  const GpuInfo& info() const override { return info_; }
+  Stream& stream(StreamKind kind) override { return *streams_[static_cast<std::size_t>(kind)]; }
+  bool has_peer_access(const Gpu& source) const override;
+  std::byte* allocate(Index bytes) override;
+  void free(std::byte* memory) noexcept override;
+  std::byte* allocate_pinned(Index bytes) override;
+  bool is_done(Event event) override;
+  double seconds_between(Event first, Event second) override;
+  void recycle(Event event) noexcept override { events_.give_back(event); }
+  bool recover() noexcept override;
+  bool knows(const void* address) override;
+
+ private:
+  GpuInfo info_;
+  StartupClock& startup_;
+  std::vector<int> peers_;  ///< Ordinals, our own among them.
+  EventPool events_;
+  std::vector<std::unique_ptr<CudaStream>> streams_;
+
+  std::mutex memory_mutex_;
+  std::vector<DeviceMemory> memory_;
+  std::vector<PinnedMemory> pinned_;
+};
+
+}  // namespace semblas::device::cuda

@@ -1,0 +1,43 @@
+// Adds up the time of one-off work.
+#pragma once
+
+#include <atomic>
+
+#include "device/cores.hpp"
+
+namespace semblas::device::cuda {
+
+class StartupClock {
+ public:
+  explicit StartupClock(Cores& cores) : cores_(cores) {}
+
+  double seconds() const { return seconds_; }
+
+  /// Counts the time that it lives. Charges must not nest.
+  class Charge {
+   public:
+    explicit Charge(StartupClock& clock) : clock_(clock), begin_(clock.cores_.now()) {}
+    ~Charge() { clock_.seconds_ += clock_.cores_.now() - begin_; }
+    Charge(const Charge&) = delete;
+    Charge& operator=(const Charge&) = delete;
+
+   private:
+    StartupClock& clock_;
+    double begin_;
+  };
+
+  /// Runs `launch`, and counts its time unless `is_loaded`: CUDA loads a kernel at its first use.
+  template <class Launch>
+  void charge_first_use(bool& is_loaded, const Launch& launch) {
+    if (is_loaded) return launch();
+    const Charge charge(*this);
+    launch();
+    is_loaded = true;
+  }
+
+ private:
+  Cores& cores_;
+  std::atomic<double> seconds_ = 0;
+};
+
+}  // namespace semblas::device::cuda

@@ -1,0 +1,26 @@
+// Recognises the level-3 calls that are exactly a level-2 routine of cuBLAS.
+#pragma once
+
+#include <optional>
+
+#include "core/blas_call.hpp"
+
+namespace semblas::device::cuda {
+
+/// y = alpha op(A) x + beta y, or y = op(A)^+-1 y, with the call's A or B as the matrix.
+struct VectorCall {
+  struct Vector {
+    std::byte* data = nullptr;
+    Index step = 1;
+  };
+
+  MatrixView matrix;
+  Op op = Op::none;
+  Vector x;
+  Vector y;
+};
+
+/// Nothing if C is no vector, or if the routine would need a conjugate or a factor that it lacks.
+std::optional<VectorCall> as_vector_call(const BlasCall& call);
+
+}  // namespace semblas::device::cuda

@@ -1,0 +1,18 @@
+// What the library and a device module agree on, beyond the interfaces that the module implements.
+#pragma once
+
+#include <string_view>
+
+#include "device/driver.hpp"
+
+namespace semblas::device {
+
+/// How Opened::no_gpu begins when the module of an older CUDA might work.
+inline constexpr std::string_view driver_too_old = "the NVIDIA driver is too old";
+
+/// A module's one export. It does for this module what open_driver promises.
+extern "C" [[gnu::visibility("default")]] void semblas_open_module(const Settings& settings,
+                                                                   const host::Library& host,
+                                                                   Opened& opened) noexcept;
+
+}  // namespace semblas::device
