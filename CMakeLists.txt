@@ -20,6 +20,10 @@ add_subdirectory(device)
 
 add_subdirectory(cache)
 
+if(TARGET semblas_blas)
+  add_subdirectory(src)
+endif()
+
 if(SEMBLAS_TESTS)
   enable_testing()
   add_subdirectory(tests)

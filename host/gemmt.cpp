@@ -37,7 +37,6 @@ void update_leaf(BlasCall block, const Library& library) {
   copy_triangle(block.uplo, block.c, c);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): the depth is the logarithm of the order.
 void update(const BlasCall& call, Range diagonal, const Library& library) {
   if (diagonal.size() <= leaf_order) {
     return update_leaf(block_of(call, diagonal, diagonal), library);

@@ -13,13 +13,12 @@ namespace semblas::host {
 namespace {
 
 AddressRange addresses_of(const dl_phdr_info& info) {
-  using Address = decltype(AddressRange::begin);
-  AddressRange all{std::numeric_limits<Address>::max(), 0};
+  AddressRange all{std::numeric_limits<Index>::max(), 0};
   for (const auto& segment : std::span(info.dlpi_phdr, info.dlpi_phnum)) {
     if (segment.p_type != PT_LOAD) continue;
-    const auto begin = static_cast<Address>(info.dlpi_addr + segment.p_vaddr);
+    const auto begin = static_cast<Index>(info.dlpi_addr + segment.p_vaddr);
     all.begin = std::min(all.begin, begin);
-    all.end = std::max(all.end, begin + static_cast<Address>(segment.p_memsz));
+    all.end = std::max(all.end, begin + static_cast<Index>(segment.p_memsz));
   }
   return all;
 }
@@ -69,11 +68,22 @@ std::optional<Object> object_at(const void* address) {
   return object;
 }
 
+Index unload_count() {
+  Index count = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, std::size_t /*size*/, void* result) {
+        *static_cast<Index*>(result) = static_cast<Index>(info->dlpi_subs);
+        return 1;
+      },
+      &count);
+  return count;
+}
+
 std::optional<Object> load_object(const std::string& file, std::string& reason) {
   void* const handle = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
   link_map* map = nullptr;
   if (handle == nullptr || dlinfo(handle, RTLD_DI_LINKMAP, &map) != 0) {
-    reason = dlerror();  // NOLINT(concurrency-mt-unsafe): glibc keeps it for each thread.
+    reason = dlerror();
     return std::nullopt;
   }
   return object_at(map->l_ld);

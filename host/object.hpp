@@ -30,6 +30,9 @@ std::vector<Object> loaded_objects();
 
 std::optional<Object> object_at(const void* address);
 
+/// Grows whenever an object is unloaded.
+Index unload_count();
+
 /// Loads and pins a library, by path or by soname. On failure, `reason` receives the loader's
 /// words.
 std::optional<Object> load_object(const std::string& file, std::string& reason);

@@ -16,14 +16,15 @@ namespace {
 constexpr std::array<Naming, 4> namings{
     {{}, {.suffixed = true}, {.scipy = true}, {.scipy = true, .suffixed = true}}};
 
-// Netlib's come by full path, since their sonames may lead back to our stand-ins.
+// The generic sonames may lead back to our stand-ins, hence Netlib's full paths. Those come last,
+// since whichever is loaded first under a soname serves all that the program loads later.
 constexpr std::array installed_files{SEMBLAS_HOST_LIBRARY,
                                      "libopenblas.so.0",
-                                     SEMBLAS_SYSTEM_LIBDIR "/blas/libblas.so.3",
-                                     SEMBLAS_SYSTEM_LIBDIR "/lapack/liblapack.so.3",
                                      "libflexiblas.so.3",
                                      "libblas.so.3",
-                                     "liblapack.so.3"};
+                                     "liblapack.so.3",
+                                     SEMBLAS_SYSTEM_LIBDIR "/blas/libblas.so.3",
+                                     SEMBLAS_SYSTEM_LIBDIR "/lapack/liblapack.so.3"};
 
 Routine find_in(const Object& object, std::string_view symbol, bool wide) {
   if (object.is_semblas()) return {};

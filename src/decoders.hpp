@@ -1,0 +1,16 @@
+// For each family of routines in table.h, the function that reads and completes a call.
+#pragma once
+
+namespace semblas::exports {
+
+class Entry;
+
+namespace decode {
+
+using Decoder = void*(Entry&);
+
+Decoder gemm, gemmt, symm, hemm, syrk, herk, syr2k, her2k, trmm, trsm;
+Decoder gemv, symv, hemv, trmv, trsv, geru, gerc, syr, her, syr2, her2;
+
+}  // namespace decode
+}  // namespace semblas::exports

@@ -1,0 +1,138 @@
+#include "src/destination.hpp"
+
+#include <dlfcn.h>
+
+#include <optional>
+#include <string>
+
+#include "host/search.hpp"
+
+namespace semblas::exports {
+namespace {
+
+using host::LoadedLibrary;
+using host::Object;
+
+/// What the loader would have bound a caller to.
+struct Binding {
+  AddressRange callers = all_callers;
+  void* address = nullptr;  ///< Null for a stand-in, which has no routine of its own.
+  std::optional<Object> owner;
+};
+
+/// dlsym in the global scope, which leaves nothing for the program's dlerror.
+void* find_global(void* scope, const std::string& symbol) {
+  void* const address = dlsym(scope, symbol.c_str());
+  if (address == nullptr) dlerror();
+  return address;
+}
+
+std::optional<Binding> bind(void* address, AddressRange callers) {
+  const auto owner = host::object_at(address);
+  if (!owner || owner->defines("semblas_resolve")) return std::nullopt;
+  if (owner->is_semblas()) return Binding{callers};
+  owner->pin();
+  return Binding{callers, address, owner};
+}
+
+/// Code made at run time is in no object, and is told apart by its neighbourhood.
+AddressRange callers_like(const void* caller) {
+  if (const auto object = host::object_at(caller)) return object->addresses;
+  constexpr Index neighbourhood = Index{1} << 12;
+  return Range{0, neighbourhood} + round_down(address_of(caller), neighbourhood);
+}
+
+/// The loader's own order: the global scope, then what the calling module needs.
+std::optional<Binding> bind_in_scope(const std::string& symbol, const void* caller) {
+  if (auto global = bind(find_global(RTLD_NEXT, symbol), all_callers)) return global;
+  const auto module = host::object_at(caller);
+  return module ? bind(module->find(symbol), module->addresses) : std::nullopt;
+}
+
+/// After a tail call, or one through libffi, the return address says nothing of the library.
+Binding bind_anywhere(const std::string& symbol, const void* caller) {
+  const AddressRange callers = callers_like(caller);
+  for (const Object& object : host::loaded_objects()) {
+    void* const address = object.find(symbol);
+    if (!object.holds(address)) continue;
+    if (auto binding = bind(address, callers)) return *binding;
+  }
+  return {callers};
+}
+
+/// Julia's library is behind libblastrampoline, whose own symbols now lead to us.
+host::Routine find_julias(std::string_view plain_symbol) {
+  return host::find_loaded(plain_symbol, {.suffixed = true}, [](const LoadedLibrary& library) {
+    return !library.object().defines("lbt_forward");
+  });
+}
+
+/// Another library may well have a function `dger` or `cher` of its own.
+bool is_namesake(const Binding& own, const Spelling& spelling, std::string_view name) {
+  if (spelling.interface != Interface::fortran || spelling.symbol(name).ends_with('_'))
+    return false;
+  return spelling.naming.find(*own.owner, spelling.plain_symbol(name)) == nullptr;
+}
+
+void* find_xerbla(const Destination& destination, host::Naming naming, const void* caller) {
+  void* xerbla = naming == host::Naming{} ? find_global(RTLD_DEFAULT, "xerbla_") : nullptr;
+  if (const auto module = host::object_at(caller); xerbla == nullptr && module) {
+    xerbla = naming.find(*module, "xerbla_");
+  }
+  return xerbla != nullptr ? xerbla : destination.library->find_own("xerbla_");
+}
+
+/// gemmt belongs with the caller's gemm, whether or not that library has one.
+Destination find_beside_gemm(const Spelling& spelling, std::string_view name, const void* caller) {
+  Destination destination = find_destination(spelling, name.substr(0, 5), caller);
+  if (destination.library == nullptr) host::exit_for_want_of(spelling.symbol(name));
+  destination.target = destination.library->find_own(spelling.plain_symbol(name));
+  destination.rejecter = destination.target;
+  if (destination.target == nullptr) {
+    destination.rejecter = find_xerbla(destination, spelling.naming, caller);
+  }
+  return destination;
+}
+
+}  // namespace
+
+Destination find_destination(const Spelling& spelling, std::string_view name, const void* caller) {
+  const std::string symbol = spelling.symbol(name);
+  const std::string plain_symbol = spelling.plain_symbol(name);
+  const bool is_exported = spelling.entrance == Entrance::exported;
+
+  auto binding = is_exported ? bind_in_scope(symbol, caller) : std::nullopt;
+  if (name.substr(1).starts_with("gemmt") && !(binding && binding->owner)) {
+    return find_beside_gemm(spelling, name, caller);
+  }
+  if (!binding) binding = is_exported ? bind_anywhere(symbol, caller) : Binding{};
+
+  host::Routine own;
+  if (binding->owner) {
+    if (is_namesake(*binding, spelling, name)) return {binding->callers, binding->address};
+    own = {binding->address, &LoadedLibrary::of(*binding->owner, spelling.naming)};
+  } else if (spelling.entrance == Entrance::julia) {
+    own = find_julias(plain_symbol);
+  }
+
+  const bool is_wide = own ? own.library->has_wide_integers() : spelling.naming.suffixed;
+  host::Routine used = host::find_chosen(plain_symbol, is_wide);
+  if (!used) used = own;
+  if (!used) used = host::find_installed(plain_symbol, /*wide=*/false);
+  if (!used) host::exit_for_want_of(symbol);
+  return {binding->callers, used.address, (own ? own : used).address, used.library, is_wide};
+}
+
+void* find_ungated(Entrance entrance, std::string_view symbol) {
+  host::Routine routine;
+  if (entrance == Entrance::julia) {
+    routine = find_julias(symbol.substr(0, symbol.rfind("64_")));
+  } else {
+    routine = host::find_chosen(symbol, /*wide=*/false);
+    if (!routine) routine = host::find_installed(symbol, /*wide=*/false);
+  }
+  if (!routine) host::exit_for_want_of(symbol);
+  return routine.address;
+}
+
+}  // namespace semblas::exports

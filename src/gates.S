@@ -1,0 +1,63 @@
+// A gate for each spelling of each routine, in the order of Symbol::index.
+
+#include "src/assembly.inc"
+#include "src/table.h"
+
+begin_function enter
+  save_and_ask semblas_enter
+end_function enter
+
+.macro define_gate name, by_value, sizes:vararg
+  begin_function \name
+    gate .Lindex, \by_value, \sizes
+  end_function \name
+.endm
+
+.macro spelling symbol, interface, entrance, c_interface, sizes:vararg
+  .pushsection .rodata
+  .long 9f - semblas_gate_offsets
+  .popsection
+  .p2align 4
+9:
+  .ifc \interface, fortran
+    entrance_\entrance \symbol, 0, \sizes
+  .endif
+  .ifc \interface, \c_interface
+    entrance_\entrance \symbol, 1, \sizes
+  .endif
+  .set .Lindex, .Lindex + 1
+.endm
+
+.macro entrance_exported symbol, rest:vararg
+  .globl \symbol
+  define_gate \symbol, \rest
+.endm
+
+.macro entrance_stand_in symbol, rest:vararg
+  define_gate stand_in_\symbol, \rest
+.endm
+
+.macro entrance_julia symbol, rest:vararg
+  define_gate julia_\symbol, \rest
+.endm
+
+.pushsection .rodata
+.p2align 2
+.globl semblas_gate_offsets
+.hidden semblas_gate_offsets
+semblas_gate_offsets:
+.popsection
+
+.set .Lindex, 0
+#define SPELLING(symbol, interface, naming, entrance, c_interface, gate, ...) \
+  spelling symbol, interface, entrance, c_interface, __VA_ARGS__;
+#define ROUTINE(precision, name, NAME, decoder, ...) \
+  SEMBLAS_SPELLINGS(SPELLING, name, NAME, __VA_ARGS__)
+SEMBLAS_ROUTINES(ROUTINE)
+
+.bss
+.p2align 3
+.globl semblas_routes
+.hidden semblas_routes
+semblas_routes:
+  .zero 8 * .Lindex

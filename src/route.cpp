@@ -1,0 +1,92 @@
+#include "src/route.hpp"
+
+#include <dlfcn.h>
+
+#include <cstddef>
+#include <span>
+
+#include "core/keep_errno.hpp"
+#include "core/settings.hpp"
+#include "src/layout.h"
+
+/// The head of each symbol's list.
+extern "C" [[gnu::visibility("hidden")]] std::atomic<semblas::exports::Route*> semblas_routes[];
+
+namespace semblas::exports {
+namespace {
+
+static_assert(offsetof(Route, first_caller) == SEMBLAS_ROUTE_FIRST_CALLER &&
+              offsetof(Route, caller_bytes) == SEMBLAS_ROUTE_CALLER_BYTES &&
+              offsetof(Route, limit) == SEMBLAS_ROUTE_LIMIT &&
+              offsetof(Route, target) == SEMBLAS_ROUTE_TARGET &&
+              offsetof(Route, next) == SEMBLAS_ROUTE_NEXT);
+
+constinit std::atomic<bool> has_module_routes = false;
+
+std::uint64_t gate_limit(const Routine& routine, const Destination& to) {
+  const bool must_see_all = to.library == nullptr || to.target == nullptr ||
+                            to.rejecter != to.target ||
+                            to.is_wide != to.library->has_wide_integers();
+  const Settings& asked = settings();
+  if (must_see_all || !asked.report.empty() || asked.offload == Offload::always) return 0;
+  return asked.offload == Offload::never ? UINT64_MAX
+                                         : static_cast<std::uint64_t>(routine.min_volume);
+}
+
+Route* make_route(Symbol symbol, const void* caller) {
+  const KeepErrno keep_errno;
+  const Routine& routine = symbol.routine();
+  const Destination to = find_destination(symbol.spelling(), routine.name, caller);
+  if (to.callers != all_callers) has_module_routes = true;
+  auto* const counters = to.library != nullptr ? &statistics().routine(routine.name) : nullptr;
+  return new Route{to.callers.begin, to.callers.size(), gate_limit(routine, to), to.target, {}, to,
+                   counters};
+}
+
+/// The next module loaded at the same address may use a library of another integer width.
+void forget_unloaded_callers() {
+  static constinit std::atomic<Index> unloads_seen = 0;
+  const Index unloads = host::unload_count();
+  if (unloads_seen.exchange(unloads) == unloads) return;
+  for (auto& head : std::span(+semblas_routes, Symbol::count())) {
+    for (auto* link = &head; Route* const route = *link;) {
+      if (route->destination.callers == all_callers ||
+          host::object_at(pointer_to(route->first_caller))) {
+        link = &route->next;
+      } else {
+        *link = route->next.load();  // At worst this loses a new route, which is then made again.
+      }
+    }
+  }
+}
+
+}  // namespace
+
+const Route& route_for(Symbol symbol, const void* caller) {
+  const AddressRange from = Range{0, 1} + address_of(caller);
+  Route* fresh = nullptr;
+  // New routes go last, so that a library which becomes global later takes over no earlier caller.
+  for (auto* link = &semblas_routes[symbol.index];;) {
+    Route* route = *link;
+    if (route == nullptr) {
+      if (fresh == nullptr) fresh = make_route(symbol, caller);
+      if (link->compare_exchange_strong(route, fresh)) return *fresh;
+    }
+    if (route->destination.callers.contains(from)) {
+      delete fresh;
+      return *route;
+    }
+    link = &route->next;
+  }
+}
+
+}  // namespace semblas::exports
+
+// Modules must stay free to unload, since R and Octave reload them after recompiling.
+extern "C" [[gnu::visibility("default")]] int dlclose(void* handle) noexcept {
+  static constinit std::atomic<void*> next = nullptr;
+  if (next.load() == nullptr) next = dlsym(RTLD_NEXT, "dlclose");
+  const int result = reinterpret_cast<int (*)(void*)>(next.load())(handle);
+  if (semblas::exports::has_module_routes) semblas::exports::forget_unloaded_callers();
+  return result;
+}

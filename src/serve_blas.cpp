@@ -1,0 +1,75 @@
+#include "src/serve_blas.hpp"
+
+#include <optional>
+#include <utility>
+
+#include "core/keep_errno.hpp"
+#include "core/settings.hpp"
+
+namespace semblas::exports {
+namespace {
+
+/// The views of a row-major call are already those of the transposes; this transposes its formula.
+void transpose_formula(blas::Level2Call& decoded) {
+  BlasCall& call = decoded.call;
+  if (call.kernel != Kernel::gemm) call.uplo = call.uplo == Uplo::lower ? Uplo::upper : Uplo::lower;
+  if (call.is_triangular() || call.is_symmetric_product()) {
+    // (op(A) B)^T = B^T op(A^T)
+    call.side = call.side == Side::left ? Side::right : Side::left;
+    return;
+  }
+  if (call.has_b()) {
+    std::swap(call.a, call.b);
+    std::swap(decoded.increments[0], decoded.increments[1]);
+  }
+  if (call.is_rank_k() || call.is_rank_2k()) {
+    // (A B^H)^T = (B^T)^H A^T
+    const bool is_hermitian = call.kernel == Kernel::herk || call.kernel == Kernel::her2k;
+    call.op_a = call.op_a != Op::none ? Op::none : is_hermitian ? Op::adjoint : Op::transpose;
+  } else {
+    std::swap(call.op_a, call.op_b);
+  }
+}
+
+bool is_below(const BlasCall& call, Index min_volume) {
+  Index volume = 0;
+  return !__builtin_mul_overflow(call.c.rows, call.c.cols, &volume) &&
+         !__builtin_mul_overflow(volume, call.depth(), &volume) && volume < min_volume;
+}
+
+std::optional<HostReason> reason_to_stay(const Entry& entry, const BlasCall& call) {
+  if (call.is_trivial()) return HostReason::trivial;
+  if (settings().offload != Offload::always && is_below(call, entry.routine().min_volume)) {
+    return HostReason::too_small;
+  }
+  const KeepErrno keep_errno;
+  if (host::in_own_call() || !entry.library().can_run()) return HostReason::unsupported;
+  return std::nullopt;
+}
+
+}  // namespace
+
+void* serve_blas(Entry& entry, blas::Level2Call decoded) {
+  entry.check_width();
+  if (!entry.is_valid()) return entry.reject();
+  if (entry.is_row_major()) transpose_formula(decoded);
+  const BlasCall& call = decoded.call;
+
+  // As our own call, so that one which the host passes back under another name is judged once.
+  const auto forward = [&] {
+    if (entry.target() == nullptr) return entry.library().run(call);
+    entry.library().as_own_call([&] { entry.pass_to(entry.target()); });
+  };
+  if (const auto reason = reason_to_stay(entry, call)) {
+    const bool is_counted = entry.count_on_host(*reason, [&] { return call.flops(); });
+    if (!is_counted && entry.target() != nullptr) return entry.target();
+    forward();
+  } else if (decoded.increments == std::array<Index, 3>{}) {
+    blas::execute(call, entry.caller(forward));
+  } else {
+    blas::execute(decoded, entry.caller(forward));
+  }
+  return nullptr;
+}
+
+}  // namespace semblas::exports

@@ -1,0 +1,13 @@
+// Completes a BLAS call that has been decoded, wherever it belongs.
+#pragma once
+
+#include "blas/execute.hpp"
+#include "src/entry.hpp"
+
+namespace semblas::exports {
+
+/// `decoded` is as Arguments read it: perhaps invalid, perhaps row-major. A level-3 call has no
+/// increments. Returns what a decoder does.
+void* serve_blas(Entry& entry, blas::Level2Call decoded);
+
+}  // namespace semblas::exports

@@ -1,0 +1,40 @@
+# semblas_stand_in(NAME SOURCE...): lib/semblas/libNAME.so, whose symbols are trampolines.
+function(semblas_stand_in name)
+  set(target semblas_stand_in_${name})
+  add_library(${target} SHARED ${ARGN} $<TARGET_OBJECTS:semblas_stand_in_resolve>)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
+  target_link_options(${target} PRIVATE LINKER:--no-as-needed)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} LINKER_LANGUAGE C
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/semblas
+    BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+  add_dependencies(${target} semblas)
+  add_dependencies(semblas_stand_ins ${target})
+  install(TARGETS ${target} LIBRARY DESTINATION lib/semblas)
+endfunction()
+
+add_custom_target(semblas_stand_ins)
+add_library(semblas_stand_in_resolve OBJECT resolve.c)
+
+semblas_stand_in(blas blas.S)
+semblas_stand_in(cblas cblas.S)
+semblas_stand_in(lapack lapack.S)
+semblas_stand_in(semblas-lbt julia.S)
+
+# As a dependency, the host shares the scope of the module that loaded us: it finds that module's
+# xerbla, and its calls to the BLAS come back to us. One that has our own soname cannot be one.
+cmake_path(GET SEMBLAS_HOST_LIBRARY FILENAME host_file)
+if(host_file MATCHES "^lib(blas|lapack)\\.so")
+  set(host "")
+elseif(IS_ABSOLUTE ${SEMBLAS_HOST_LIBRARY})
+  set(host ${SEMBLAS_HOST_LIBRARY})
+else()
+  set(host -l:${SEMBLAS_HOST_LIBRARY})
+endif()
+
+target_link_libraries(semblas_stand_in_cblas PRIVATE semblas_stand_in_blas)
+target_link_libraries(semblas_stand_in_lapack PRIVATE semblas_stand_in_blas)
+foreach(name IN ITEMS blas cblas lapack)
+  target_link_libraries(semblas_stand_in_${name} PRIVATE ${host})
+  set_target_properties(semblas_stand_in_${name} PROPERTIES SOVERSION 3)
+endforeach()

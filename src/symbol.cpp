@@ -1,0 +1,69 @@
+#include "src/symbol.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+#include "blas/execute.hpp"
+#include "src/decoders.hpp"
+#include "src/table.h"
+
+extern "C" [[gnu::visibility("hidden")]] const std::int32_t semblas_gate_offsets[];
+
+namespace semblas::exports {
+namespace {
+
+constexpr Index level2 = blas::min_level2_volume;
+constexpr Index level3 = blas::min_level3_volume;
+
+#define SEMBLAS_ROUTINE(precision, name, NAME, decoder, c_interface, gate, ...) \
+  {#name, Element::precision, Interface::c_interface, gate, &decode::decoder},
+constexpr Routine routines[] = {SEMBLAS_ROUTINES(SEMBLAS_ROUTINE)};
+
+constexpr host::Naming plain{};
+constexpr host::Naming suffixed{.suffixed = true};
+constexpr host::Naming scipy{.scipy = true};
+constexpr host::Naming scipy_suffixed{.scipy = true, .suffixed = true};
+
+#define SEMBLAS_SPELLING(symbol, interface, naming, entrance, ...) \
+  {#symbol, Interface::interface, naming, Entrance::entrance},
+constexpr Spelling spellings[] = {SEMBLAS_SPELLINGS(SEMBLAS_SPELLING, name, NAME, )};
+
+}  // namespace
+
+std::string Spelling::symbol(std::string_view name) const {
+  std::string text = pattern;
+  if (const auto at = text.find("name"); at != std::string::npos) return text.replace(at, 4, name);
+  text.replace(0, 4, name);
+  // The C library's toupper would follow the program's locale.
+  std::transform(text.begin(), text.end(), text.begin(),
+                 [](char c) { return c >= 'a' ? static_cast<char>(c - 'a' + 'A') : c; });
+  return text;
+}
+
+std::string Spelling::plain_symbol(std::string_view name) const {
+  return interface == Interface::fortran ? std::string(name) + '_' : "cblas_" + std::string(name);
+}
+
+std::size_t Symbol::count() { return std::size(routines) * std::size(spellings); }
+
+std::optional<Symbol> Symbol::find(Entrance entrance, std::string_view symbol) {
+  for (Symbol s{0}; s.index < count(); ++s.index) {
+    const Spelling& spelling = s.spelling();
+    const bool exists =
+        spelling.interface == Interface::fortran || spelling.interface == s.routine().c_interface;
+    if (exists && spelling.entrance == entrance && spelling.symbol(s.routine().name) == symbol) {
+      return s;
+    }
+  }
+  return std::nullopt;
+}
+
+const Routine& Symbol::routine() const { return routines[index / std::size(spellings)]; }
+
+const Spelling& Symbol::spelling() const { return spellings[index % std::size(spellings)]; }
+
+void* Symbol::gate() const {
+  return pointer_to(address_of(semblas_gate_offsets) + semblas_gate_offsets[index]);
+}
+
+}  // namespace semblas::exports

@@ -1,0 +1,48 @@
+// The rows of table.h as values: which routine a gate stands for, and how it was spelled.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "host/loaded_library.hpp"
+
+namespace semblas::exports {
+
+class Entry;
+
+enum class Interface : std::uint8_t { none, fortran, cblas };
+enum class Entrance : std::uint8_t { exported, stand_in, julia };
+
+struct Routine {
+  char name[8];  ///< Plain and lower-case. An array, because a pointer would cost a relocation.
+  Element element;
+  Interface c_interface;
+  Index min_volume;
+  void* (*serve)(Entry&);
+};
+
+struct Spelling {
+  char pattern[24];  ///< The symbol of a routine that is called "name".
+  Interface interface;
+  host::Naming naming;
+  Entrance entrance;
+
+  /// The symbol of a routine under this spelling, and the plain one of the same interface.
+  std::string symbol(std::string_view name) const;
+  std::string plain_symbol(std::string_view name) const;
+};
+
+struct Symbol {
+  std::size_t index;
+
+  static std::size_t count();
+  static std::optional<Symbol> find(Entrance entrance, std::string_view symbol);
+
+  const Routine& routine() const;
+  const Spelling& spelling() const;
+  void* gate() const;
+};
+
+}  // namespace semblas::exports

@@ -1,0 +1,69 @@
+// The routines that semblas takes and the spellings that it takes them under. The assembler makes
+// a gate of each pair, and C++ reads the same rows.
+#pragma once
+
+// clang-format off
+
+// X(precision, name, NAME, decoder, c_interface, gate, a, b, c, d)
+//
+// `decoder` is declared in decoders.hpp. `c_interface` is the one beside Fortran's, or `none`.
+// A call goes straight to the host if a b (c + d) is below the limit that `gate` names. The four
+// are positions of Fortran arguments, from 1, or 0 for a term that is left out. The product may
+// exceed the call's true volume but never fall short of it.
+#define SEMBLAS_ROUTINES(X) \
+  SEMBLAS_SDCZ(X, gemm,   GEMM,   gemm,  cblas, level3, 3, 4, 5, 0) \
+  SEMBLAS_SDCZ(X, gemmt,  GEMMT,  gemmt, cblas, level3, 4, 4, 5, 0) \
+  SEMBLAS_SDCZ(X, gemmtr, GEMMTR, gemmt, cblas, level3, 4, 4, 5, 0) \
+  SEMBLAS_SDCZ(X, symm,   SYMM,   symm,  cblas, level3, 3, 4, 3, 4) \
+  SEMBLAS_CZ  (X, hemm,   HEMM,   hemm,  cblas, level3, 3, 4, 3, 4) \
+  SEMBLAS_SDCZ(X, syrk,   SYRK,   syrk,  cblas, level3, 3, 3, 4, 0) \
+  SEMBLAS_CZ  (X, herk,   HERK,   herk,  cblas, level3, 3, 3, 4, 0) \
+  SEMBLAS_SDCZ(X, syr2k,  SYR2K,  syr2k, cblas, level3, 3, 3, 4, 0) \
+  SEMBLAS_CZ  (X, her2k,  HER2K,  her2k, cblas, level3, 3, 3, 4, 0) \
+  SEMBLAS_SDCZ(X, trmm,   TRMM,   trmm,  cblas, level3, 5, 6, 5, 6) \
+  SEMBLAS_SDCZ(X, trsm,   TRSM,   trsm,  cblas, level3, 5, 6, 5, 6) \
+  SEMBLAS_SDCZ(X, gemv,   GEMV,   gemv,  cblas, level2, 2, 3, 0, 0) \
+  SEMBLAS_SD  (X, symv,   SYMV,   symv,  cblas, level2, 2, 2, 0, 0) \
+  SEMBLAS_CZ  (X, symv,   SYMV,   symv,  none,  level2, 2, 2, 0, 0) \
+  SEMBLAS_CZ  (X, hemv,   HEMV,   hemv,  cblas, level2, 2, 2, 0, 0) \
+  SEMBLAS_SDCZ(X, trmv,   TRMV,   trmv,  cblas, level2, 4, 4, 0, 0) \
+  SEMBLAS_SDCZ(X, trsv,   TRSV,   trsv,  cblas, level2, 4, 4, 0, 0) \
+  SEMBLAS_SD  (X, ger,    GER,    geru,  cblas, level2, 1, 2, 0, 0) \
+  SEMBLAS_CZ  (X, geru,   GERU,   geru,  cblas, level2, 1, 2, 0, 0) \
+  SEMBLAS_CZ  (X, gerc,   GERC,   gerc,  cblas, level2, 1, 2, 0, 0) \
+  SEMBLAS_SD  (X, syr,    SYR,    syr,   cblas, level2, 2, 2, 0, 0) \
+  SEMBLAS_CZ  (X, syr,    SYR,    syr,   none,  level2, 2, 2, 0, 0) \
+  SEMBLAS_CZ  (X, her,    HER,    her,   cblas, level2, 2, 2, 0, 0) \
+  SEMBLAS_SD  (X, syr2,   SYR2,   syr2,  cblas, level2, 2, 2, 0, 0) \
+  SEMBLAS_CZ  (X, her2,   HER2,   her2,  cblas, level2, 2, 2, 0, 0)
+
+// S(symbol, interface, naming, entrance, ...)
+//
+// The loader binds programs to the `exported` symbols. The others are hidden, and are handed to
+// the `stand_in` libraries and to the back end for `julia`.
+#define SEMBLAS_SPELLINGS(S, name, NAME, ...) \
+  S(name##_,                 fortran, plain,          exported, __VA_ARGS__) \
+  S(name,                    fortran, plain,          exported, __VA_ARGS__) \
+  S(NAME,                    fortran, plain,          exported, __VA_ARGS__) \
+  S(name##_64_,              fortran, suffixed,       exported, __VA_ARGS__) \
+  S(name##_64,               fortran, suffixed,       exported, __VA_ARGS__) \
+  S(NAME##_64,               fortran, suffixed,       exported, __VA_ARGS__) \
+  S(scipy_##name##_,         fortran, scipy,          exported, __VA_ARGS__) \
+  S(scipy_##name##_64_,      fortran, scipy_suffixed, exported, __VA_ARGS__) \
+  S(cblas_##name,            cblas,   plain,          exported, __VA_ARGS__) \
+  S(cblas_##name##64_,       cblas,   suffixed,       exported, __VA_ARGS__) \
+  S(cblas_##name##_64,       cblas,   suffixed,       exported, __VA_ARGS__) \
+  S(scipy_cblas_##name,      cblas,   scipy,          exported, __VA_ARGS__) \
+  S(scipy_cblas_##name##64_, cblas,   scipy_suffixed, exported, __VA_ARGS__) \
+  S(name##_,                 fortran, plain,          stand_in, __VA_ARGS__) \
+  S(cblas_##name,            cblas,   plain,          stand_in, __VA_ARGS__) \
+  S(name##_64_,              fortran, suffixed,       julia,    __VA_ARGS__) \
+  S(cblas_##name##64_,       cblas,   suffixed,       julia,    __VA_ARGS__)
+
+#define SEMBLAS_SD(X, name, NAME, ...) \
+  X(s, s##name, S##NAME, __VA_ARGS__) X(d, d##name, D##NAME, __VA_ARGS__)
+#define SEMBLAS_CZ(X, name, NAME, ...) \
+  X(c, c##name, C##NAME, __VA_ARGS__) X(z, z##name, Z##NAME, __VA_ARGS__)
+#define SEMBLAS_SDCZ(...) SEMBLAS_SD(__VA_ARGS__) SEMBLAS_CZ(__VA_ARGS__)
+
+// clang-format on
