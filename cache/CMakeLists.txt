@@ -1,0 +1,10 @@
+semblas_folder(cache semblas_device)
+
+file(GLOB kernel_sources CONFIGURE_DEPENDS kernel/*.cpp)
+target_sources(semblas_cache PRIVATE ${kernel_sources})
+
+# Unoptimized, the hash is many times slower, and with it every test that sends a matrix.
+set_property(SOURCE digest.cpp digest_avx2.cpp PROPERTY COMPILE_OPTIONS -O2)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set_property(SOURCE digest_avx2.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx2)
+endif()

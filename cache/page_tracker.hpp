@@ -14,13 +14,19 @@ Index page_bytes();
 /// the other functions may run on several threads at once. All keep errno.
 class PageTracker {
  public:
-  /// Null where the kernel, or a sandbox, does not offer it.
+  /// Null where the kernel, or a sandbox, does not offer it, and while another tracker exists: a
+  /// mapping can have only one. In the child of a fork, the parent's tracker can watch nothing.
   static std::unique_ptr<PageTracker> start();
+  /// Whether mappings may have been kept from merging, here or in a process that forked this one.
+  static bool has_ever_started();
+  /// Gives up these pages for good, so that the program's own userfaultfd can have them. The next
+  /// watch() reports them as lapsed. False if none was ours. Any thread may call it at any time.
+  static bool cede_to_program(AddressRange pages);
   virtual ~PageTracker() = default;
 
   struct Watch {
-    bool is_possible =
-        false;  ///< If not, these pages must be neither armed, disarmed nor believed.
+    /// If not, these pages must be neither armed, disarmed nor believed.
+    bool is_possible = false;
     /// Where earlier arming says nothing any more: a mapping that is new to the tracker, or all
     /// addresses if its descriptors were lost. What lies there must be distrusted.
     std::vector<AddressRange> lapsed;

@@ -1,0 +1,48 @@
+#include "cache/kernel/descriptor.hpp"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace semblas::cache::kernel {
+
+BriefDescriptor::~BriefDescriptor() {
+  if (is_open()) syscall(SYS_close, number_);
+}
+
+BriefDescriptor open_to_read(const char* path) {
+  return BriefDescriptor(
+      static_cast<int>(syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC)));
+}
+
+bool KeptDescriptor::keep(const BriefDescriptor& descriptor) {
+  release();
+  rlimit limit{};
+  struct stat status {};
+  if (fstat(descriptor.number(), &status) != 0 || getrlimit(RLIMIT_NOFILE, &limit) != 0) {
+    return false;
+  }
+  // No higher than 1024: the kernel's table grows to the highest number, and every fork copies it.
+  const auto first = static_cast<int>(std::min<rlim_t>(limit.rlim_cur, 1024) * 15 / 16);
+  number_ = static_cast<int>(syscall(SYS_fcntl, descriptor.number(), F_DUPFD_CLOEXEC, first));
+  device_ = status.st_dev;
+  inode_ = status.st_ino;
+  return number_ >= 0;
+}
+
+bool KeptDescriptor::is_ours() const {
+  struct stat status {};
+  return number_ >= 0 && fstat(number_, &status) == 0 && status.st_dev == device_ &&
+         status.st_ino == inode_;
+}
+
+void KeptDescriptor::release() {
+  if (is_ours()) syscall(SYS_close, number_);
+  number_ = -1;
+}
+
+}  // namespace semblas::cache::kernel

@@ -1,0 +1,112 @@
+// The requests that track writes, as of Linux 6.12. The system's headers may be older.
+#pragma once
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdint>
+
+#include "core/range.hpp"
+
+namespace semblas::cache::kernel {
+
+using Word = std::uint64_t;
+
+/// An ioctl that passes by every wrapper, ours included. `Request::code` says which.
+template <class Request>
+long ask(int descriptor, Request& request) {
+  return syscall(SYS_ioctl, descriptor, Word{Request::code}, &request);
+}
+
+struct Span {
+  Word start = 0;
+  Word length = 0;
+
+  static Span of(AddressRange r) {
+    return {static_cast<Word>(r.begin), static_cast<Word>(r.size())};
+  }
+};
+
+// linux/userfaultfd.h
+
+inline constexpr int user_mode_only = 1;
+
+/// UFFDIO_API, asking for UFFD_FEATURE_WP_UNPOPULATED and UFFD_FEATURE_WP_ASYNC.
+struct Handshake {
+  static constexpr std::uint32_t code = 0xc018aa3f;
+  Word api = 0xaa;
+  Word features = (1 << 13) | (1 << 15);
+  Word ioctls = 0;
+};
+
+/// UFFDIO_REGISTER with UFFDIO_REGISTER_MODE_WP.
+struct Register {
+  static constexpr std::uint32_t code = 0xc020aa00;
+  Span span;
+  Word mode = 2;
+  Word ioctls = 0;
+};
+
+struct Unregister {
+  static constexpr std::uint32_t code = 0x8010aa01;
+  Span span;
+};
+
+struct WriteProtect {
+  static constexpr std::uint32_t code = 0xc018aa06;
+  Span span;
+  Word arms = 0;
+};
+
+// linux/fs.h
+
+inline constexpr Word page_is_wp_allowed = 1;
+inline constexpr Word page_is_written = 2;
+inline constexpr Word page_is_file = 4;
+inline constexpr Word page_is_present = 8;
+
+struct PageRun {
+  Word start;
+  Word end;
+  Word categories;
+};
+
+/// PAGEMAP_SCAN.
+struct Scan {
+  static constexpr std::uint32_t code = 0xc0606610;
+  Word size = sizeof(Scan);
+  Word flags = 0;
+  Word start = 0;
+  Word end = 0;
+  Word walk_end = 0;
+  Word runs = 0;
+  Word most_runs = 0;
+  Word most_pages = 0;
+  Word category_inverted = 0;
+  Word category_mask = 0;
+  Word category_anyof_mask = 0;
+  Word return_mask = page_is_wp_allowed;
+};
+static_assert(sizeof(Scan) == 96);
+
+inline constexpr Word mapping_protection = 7;
+inline constexpr Word mapping_is_shared = 8;
+
+/// PROCMAP_QUERY for the mapping that covers an address.
+struct MappingQuery {
+  static constexpr std::uint32_t code = 0xc0686611;
+  Word size = sizeof(MappingQuery);
+  Word query_flags = 0;
+  Word address = 0;
+  Word start = 0;
+  Word end = 0;
+  Word flags = 0;
+  Word page_size = 0;
+  Word offset = 0;
+  Word inode = 0;
+  std::array<Word, 4> unused{};
+};
+static_assert(sizeof(MappingQuery) == 104);
+
+}  // namespace semblas::cache::kernel

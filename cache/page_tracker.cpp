@@ -1,0 +1,204 @@
+#include "cache/page_tracker.hpp"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <limits>
+#include <mutex>
+#include <shared_mutex>
+#include <utility>
+
+#include "cache/kernel/pins.hpp"
+#include "cache/kernel/write_protection.hpp"
+#include "core/keep_errno.hpp"
+
+namespace semblas::cache {
+namespace {
+
+constexpr AddressRange all_addresses{0, std::numeric_limits<Index>::max()};
+
+class KernelTracker;
+
+/// Lies in a page that every kind of fork wipes. A child must not use its parent's tracker: its own
+/// stores would scan as clean, and its arming would erase the parent's evidence.
+struct ProcessState {
+  /// Shared while pages are scanned or armed; exclusive while registrations change. All zeros is
+  /// its unlocked state.
+  std::shared_mutex mutex;
+  std::atomic<KernelTracker*> tracker;
+};
+
+std::atomic<ProcessState*> process_state = nullptr;
+/// The same tracker where the child of a fork can still find it, to close its descriptors.
+std::atomic<KernelTracker*> inherited_tracker = nullptr;
+
+class KernelTracker final : public PageTracker {
+ public:
+  explicit KernelTracker(ProcessState& state) : state_(state) {}
+  ~KernelTracker() override;
+
+  bool open() { return protection_.open(); }
+  void close() { protection_.close(); }
+  bool cede(AddressRange pages);
+
+  Watch watch(AddressRange pages) override;
+  std::vector<AddressRange> changed(AddressRange pages) const override;
+  bool arm(AddressRange pages) override { return set_armed(pages, true); }
+  void disarm(AddressRange pages) override { set_armed(pages, false); }
+  bool may_be_pinned() override;
+
+ private:
+  bool is_in_its_process() const { return state_.tracker == this; }
+  bool is_ceded(AddressRange pages) const;
+  bool set_armed(AddressRange pages, bool is_armed);
+  bool reopen();
+  bool track(const kernel::Mapping& mapping, std::vector<AddressRange>& lapsed);
+
+  ProcessState& state_;
+  kernel::WriteProtection protection_;
+  kernel::MappingBudget budget_;
+  kernel::PinTest pins_;
+  std::vector<AddressRange> ceded_;  ///< To the program's own userfaultfd, for good.
+  std::vector<AddressRange> newly_ceded_;
+  int until_next_reopening_ = 0;
+};
+
+KernelTracker::~KernelTracker() {
+  const KeepErrno keep_errno;
+  const std::lock_guard lock(state_.mutex);
+  KernelTracker* self = this;
+  inherited_tracker.compare_exchange_strong(self, nullptr);
+  if (is_in_its_process()) state_.tracker = nullptr;
+  close();
+}
+
+PageTracker::Watch KernelTracker::watch(AddressRange pages) {
+  if (!is_in_its_process()) return {false, {all_addresses}};
+  const KeepErrno keep_errno;
+  const std::lock_guard lock(state_.mutex);
+  Watch result{.lapsed = std::exchange(newly_ceded_, {})};
+  if (!protection_.is_open()) {
+    result.lapsed = {all_addresses};
+    if (!reopen()) return result;
+  }
+  result.is_possible = protection_.for_each_mapping(
+      pages, [&](const kernel::Mapping& mapping) { return track(mapping, result.lapsed); });
+  return result;
+}
+
+bool KernelTracker::reopen() {
+  if (until_next_reopening_-- > 0) return false;
+  const bool is_open = open();
+  until_next_reopening_ = is_open ? 0 : 1000;
+  return is_open;
+}
+
+// Registers the whole mapping: a part would split it, which breaks the program's mremap.
+bool KernelTracker::track(const kernel::Mapping& mapping, std::vector<AddressRange>& lapsed) {
+  if (!mapping.is_private_anonymous || is_ceded(mapping.range)) return false;
+  if (protection_.is_registered(mapping.range.begin)) return protection_.claim(mapping.range);
+  if (!budget_.allows_another()) return false;
+  lapsed.push_back(mapping.range);
+  if (!protection_.claim(mapping.range)) return false;
+  // Before Linux 6.12.11, pages that mremap brought here may still look armed.
+  if (protection_.set_armed(mapping.range, false)) return true;
+  protection_.give_up(mapping.range);
+  return false;
+}
+
+std::vector<AddressRange> KernelTracker::changed(AddressRange pages) const {
+  if (pages.empty()) return {};
+  if (!is_in_its_process()) return {pages};
+  const KeepErrno keep_errno;
+  const std::shared_lock lock(state_.mutex);
+  if (is_ceded(pages)) return {pages};
+  return protection_.changed(pages);
+}
+
+bool KernelTracker::set_armed(AddressRange pages, bool is_armed) {
+  if (pages.empty()) return true;
+  if (!is_in_its_process()) return false;
+  const KeepErrno keep_errno;
+  const std::shared_lock lock(state_.mutex);
+  return !is_ceded(pages) && protection_.set_armed(pages, is_armed);
+}
+
+bool KernelTracker::may_be_pinned() {
+  const KeepErrno keep_errno;
+  return pins_.may_be_pinned();
+}
+
+bool KernelTracker::is_ceded(AddressRange pages) const {
+  return std::any_of(ceded_.begin(), ceded_.end(),
+                     [&](AddressRange ceded) { return ceded.overlaps(pages); });
+}
+
+bool KernelTracker::cede(AddressRange pages) {
+  if (!protection_.is_open()) return false;
+  bool had_any = false;
+  protection_.for_each_mapping(pages, [&](const kernel::Mapping& mapping) {
+    const AddressRange part = mapping.range & pages;
+    if (protection_.is_registered(part.begin) && protection_.claim(part)) {
+      had_any = protection_.give_up(part) || had_any;
+    }
+    return true;
+  });
+  if (!had_any) return false;
+
+  // Every scan looks through the list, so it must stay short.
+  for (auto* list : {&ceded_, &newly_ceded_}) {
+    if (list->size() < 64) {
+      list->push_back(pages);
+    } else {
+      list->back() = list->back().hull(pages);
+    }
+  }
+  return true;
+}
+
+ProcessState* make_process_state() {
+  void* const page = mmap(nullptr, sizeof(ProcessState), PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) return nullptr;
+  if (madvise(page, sizeof(ProcessState), MADV_WIPEONFORK) != 0) {
+    munmap(page, sizeof(ProcessState));
+    return nullptr;
+  }
+  // A child that kept our userfaultfd open would keep the parent's registrations alive.
+  pthread_atfork(nullptr, nullptr, [] {
+    const KeepErrno keep_errno;
+    if (KernelTracker* tracker = inherited_tracker.exchange(nullptr)) tracker->close();
+  });
+  return new (page) ProcessState{};
+}
+
+}  // namespace
+
+Index page_bytes() { return getpagesize(); }
+
+std::unique_ptr<PageTracker> PageTracker::start() {
+  const KeepErrno keep_errno;
+  static ProcessState* const state = make_process_state();
+  if (state == nullptr) return nullptr;
+  auto tracker = std::make_unique<KernelTracker>(*state);
+  const std::lock_guard lock(state->mutex);
+  if (state->tracker != nullptr || !tracker->open()) return nullptr;
+  state->tracker = inherited_tracker = tracker.get();
+  process_state = state;
+  return tracker;
+}
+
+bool PageTracker::has_ever_started() { return process_state != nullptr; }
+
+bool PageTracker::cede_to_program(AddressRange pages) {
+  ProcessState* const state = process_state;
+  if (state == nullptr) return false;
+  const KeepErrno keep_errno;
+  const std::lock_guard lock(state->mutex);
+  KernelTracker* const tracker = state->tracker;
+  return tracker != nullptr && tracker->cede(pages);
+}
+
+}  // namespace semblas::cache

@@ -1,0 +1,1 @@
+semblas_tests(cache semblas_cache)
