@@ -1,0 +1,1 @@
+semblas_tests(core semblas_core)
