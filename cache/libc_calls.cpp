@@ -1,6 +1,9 @@
 #include "cache/libc_calls.hpp"
 
+#include <dlfcn.h>
 #include <sys/mman.h>
+
+#include <atomic>
 
 #include "cache/kernel/descriptor.hpp"
 #include "cache/kernel/mappings.hpp"
@@ -12,6 +15,10 @@ namespace semblas::cache {
 namespace {
 
 constexpr int move_flags = MREMAP_MAYMOVE | MREMAP_FIXED;
+
+/// No mapping starts here, so an mremap of it changes nothing.
+constexpr Index probe_address = 1;
+constinit std::atomic<bool> probe_has_arrived = false;
 
 std::size_t bytes_in(AddressRange range) { return static_cast<std::size_t>(range.size()); }
 
@@ -137,6 +144,7 @@ bool moves_or_grows(AddressRange source, AddressRange target, int flags) {
 
 void* mremap_across_seams(Mremap next, void* address, std::size_t bytes, std::size_t new_bytes,
                           int flags, void* target) {
+  if (address_of(address) == probe_address) probe_has_arrived = true;
   if (PageTracker::has_ever_started()) {
     const AddressRange from = pages_at(address, bytes);
     const AddressRange to = pages_at(target, new_bytes);
@@ -171,6 +179,13 @@ int ioctl_giving_way(Ioctl next, int descriptor, unsigned long request, void* ar
   }
   errno = old_errno;
   return next(descriptor, request, argument);
+}
+
+bool libc_calls_reach_us() {
+  const KeepErrno keep_errno;
+  // Another library's wrapper may stand before ours, so only a call can tell.
+  reinterpret_cast<Mremap>(dlsym(RTLD_DEFAULT, "mremap"))(pointer_to(probe_address), 0, 0, 0);
+  return probe_has_arrived;
 }
 
 }  // namespace semblas::cache

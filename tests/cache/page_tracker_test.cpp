@@ -342,6 +342,8 @@ TEST_F(Seams, AFailurePutsEverythingBack) {
   EXPECT_TRUE(holds_the_pages(at(1)));
 }
 
+TEST(LibcCalls, DoNotReachAProgramWithoutTheWrappers) { EXPECT_FALSE(libc_calls_reach_us()); }
+
 using TrackerThreads = Tracker;
 
 TEST_F(TrackerThreads, OutlivesItsThreadAndServesSeveral) {
