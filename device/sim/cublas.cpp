@@ -1,0 +1,241 @@
+#include "device/sim/cublas.hpp"
+
+#include <atomic>
+#include <cstring>
+
+#include "device/sim/machine.hpp"
+
+using namespace semblas;
+using namespace semblas::device::sim;
+
+struct cublasContext {
+  int gpu = 0;
+  cudaStream_t stream = nullptr;
+  std::optional<Region> workspace;
+  std::atomic<bool> is_in_use = false;
+};
+
+namespace {
+
+constexpr Index handle_bytes = 8 * mebibyte;
+constexpr Index workspace_alignment = 256;
+
+/// The frame of a cuBLAS function. The library has its own copy of the runtime, so the caller's
+/// last error stays as it is.
+cublasStatus_t call_cublas(const char* caller, double seconds,
+                           FunctionRef<cublasStatus_t(Machine&, int gpu)> body) {
+  const cudaError_t last_error = this_thread().last_error;
+  cublasStatus_t status = CUBLAS_STATUS_SUCCESS;
+  const cudaError_t error = call_on_gpu(caller, seconds, [&](Machine& machine, int gpu) {
+    status = body(machine, gpu);
+    return cudaSuccess;
+  });
+  this_thread().last_error = last_error;
+  if (error == cudaSuccess) return status;
+  return error == lost_error ? CUBLAS_STATUS_EXECUTION_FAILED : CUBLAS_STATUS_NOT_INITIALIZED;
+}
+
+cublasStatus_t call_on(cublasHandle_t handle, const char* caller, double seconds,
+                       FunctionRef<cublasStatus_t(Machine&)> body) {
+  const Machine* open = open_machine();
+  if (handle == nullptr || open == nullptr || open->is_forked()) {
+    return CUBLAS_STATUS_NOT_INITIALIZED;
+  }
+  if (handle->is_in_use.exchange(true)) {
+    breach(Rule::handles, std::string(caller) + " uses a handle that another thread is using");
+  }
+  const cublasStatus_t status = call_cublas(caller, seconds, [&](Machine& machine, int gpu) {
+    if (gpu != handle->gpu) {
+      breach(Rule::current_device, std::string(caller) + " with a handle of GPU " +
+                                       std::to_string(handle->gpu) + " while GPU " +
+                                       std::to_string(gpu) + " is current");
+    }
+    return body(machine);
+  });
+  handle->is_in_use = false;
+  return status;
+}
+
+bool has_valid_shape(const MatrixView& view) {
+  return view.rows >= 0 && view.cols >= 0 && view.ld >= std::max<Index>(view.rows, 1);
+}
+
+[[noreturn]] void refuse(const CublasCall& arguments, const std::string& what) {
+  breach(Rule::blas_arguments, std::string(arguments.name) + " " + what);
+}
+
+/// A vector's elements as they lie in memory: as a row, if they are apart.
+MatrixView stored(const MatrixView& view, Index step) {
+  return step == 1 ? view : MatrixView{view.data, 1, view.rows, step, view.element};
+}
+
+/// C first, then A, then B if there is one.
+std::vector<Operand> operands_of(const CublasCall& arguments) {
+  const BlasCall& call = arguments.call;
+  const CublasCall::Steps steps = arguments.steps.value_or(CublasCall::Steps{1, 1});
+  std::vector<Operand> operands;
+  operands.reserve(4);
+  operands.push_back({Region::of(stored(call.c, steps.c), call.c_diagonals()), Mode::write});
+  operands.push_back({Region::of(call.a, call.a_diagonals())});
+  if (!call.b.empty()) operands.push_back({Region::of(stored(call.b, steps.b))});
+  const Region& output = operands.front().region;
+  for (const Operand& operand : std::span(operands).subspan(1)) {
+    if (!operand.region.overlaps(output)) continue;
+    refuse(arguments,
+           "writes " + output.describe() + " over its input " + operand.region.describe());
+  }
+  return operands;
+}
+
+void copy(const MatrixView& from, const MatrixView& to) {
+  for (Index j = 0; j < from.cols; ++j) {
+    std::memcpy(to.at(0, j), from.at(0, j), from.rows * from.element_bytes());
+  }
+}
+
+/// While it lives, a vector whose elements are `step` apart is replaced by a packed copy.
+class Packed {
+ public:
+  Packed(MatrixView& vector, Index step, Mode mode) : original_(stored(vector, step)), mode_(mode) {
+    if (step == 1) return;
+    buffer_.resize(vector.bytes());
+    vector.data = buffer_.data();
+    copy(original_, row());
+  }
+  ~Packed() {
+    if (!buffer_.empty() && mode_ == Mode::write) copy(row(), original_);
+  }
+  Packed(const Packed&) = delete;
+  Packed& operator=(const Packed&) = delete;
+
+ private:
+  MatrixView row() { return {buffer_.data(), 1, original_.cols, 1, original_.element}; }
+
+  MatrixView original_;
+  Mode mode_;
+  std::vector<std::byte> buffer_;
+};
+
+/// A gemm as two parts of its sums, the later part first.
+void run_reordered(const host::Library& host, const BlasCall& call, std::uint64_t seed) {
+  const Index depth = call.depth();
+  const auto cut = static_cast<Index>(1 + seed % (depth - 1));
+  for (const Range terms : {Range{cut, depth}, Range{0, cut}}) {
+    BlasCall part = call;
+    const MatrixView& a = call.a;
+    const MatrixView& b = call.b;
+    part.a = call.op_a == Op::none ? a.block(a.all_rows(), terms) : a.block(terms, a.all_cols());
+    part.b = call.op_b == Op::none ? b.block(terms, b.all_cols()) : b.block(b.all_rows(), terms);
+    if (terms.begin == 0) part.beta = 1;
+    host.run(part);
+  }
+}
+
+void run(const Machine& machine, const CublasCall& arguments, Contents contents) {
+  BlasCall call = arguments.call;
+  call.c.data = contents[0];
+  call.a.data = contents[1];
+  if (!call.b.empty()) call.b.data = contents[2];
+  if (call.is_triangular() && !call.b.empty()) copy(call.b, call.c);
+  const Packed x(call.b, arguments.steps ? arguments.steps->b : 1, Mode::read);
+  const Packed y(call.c, arguments.steps ? arguments.steps->c : 1, Mode::write);
+  // One machine gives the same bits each time, so a run that relies on that gets no seeded sums.
+  const Settings& settings = machine.settings();
+  if (call.kernel == Kernel::gemm && call.depth() > 1 && settings.simulate_seed % 2 != 0 &&
+      !settings.reproducible) {
+    return run_reordered(machine.host(), call, settings.simulate_seed * 7919);
+  }
+  machine.host().run(call);
+}
+
+}  // namespace
+
+cublasStatus_t semblas::device::sim::issue(cublasHandle_t handle, const CublasCall& arguments) {
+  return call_on(handle, arguments.name, delay::issue, [&](Machine& machine) {
+    const BlasCall& call = arguments.call;
+    if (arguments.steps && std::min(arguments.steps->b, arguments.steps->c) < 1) {
+      refuse(arguments, "has an increment below 1");
+    }
+    if (!arguments.are_options_valid || !has_valid_shape(call.a) || !has_valid_shape(call.b) ||
+        !has_valid_shape(call.c)) {
+      return CUBLAS_STATUS_INVALID_VALUE;
+    }
+    if (call.is_trivial()) refuse(arguments, "has a zero size or a zero alpha");
+    if (arguments.steps && call.a.ld * call.a.cols >= Index{1} << 31) {
+      refuse(arguments, "spans 2^31 elements or more, which some versions refuse");
+    }
+
+    Operation operation{arguments.name, operands_of(arguments)};
+    if (handle->workspace) operation.operands.push_back({*handle->workspace, Mode::scratch});
+    operation.body = [&machine, arguments](Contents contents) {
+      run(machine, arguments, contents);
+    };
+    const double seconds = machine.gpu(handle->gpu).profile.seconds(call);
+    return machine.launch(handle->stream, std::move(operation), seconds) == cudaSuccess
+               ? CUBLAS_STATUS_SUCCESS
+               : CUBLAS_STATUS_EXECUTION_FAILED;
+  });
+}
+
+cublasStatus_t cublasCreate(cublasHandle_t* handle) {
+  return call_cublas(__func__, delay::create_handle, [&](Machine& machine, int gpu) {
+    if (machine.gpu(gpu).free_bytes() < handle_bytes) return CUBLAS_STATUS_ALLOC_FAILED;
+    machine.load(gpu, "cuBLAS", delay::load_library);
+    machine.gpu(gpu).used_bytes += handle_bytes;
+    *handle = new cublasContext{.gpu = gpu};
+    return CUBLAS_STATUS_SUCCESS;
+  });
+}
+
+cublasStatus_t cublasDestroy(cublasHandle_t handle) {
+  const cublasStatus_t status = call_on(handle, __func__, delay::allocate, [&](Machine& machine) {
+    machine.stall(handle->gpu);
+    machine.gpu(handle->gpu).used_bytes -= handle_bytes;
+    return CUBLAS_STATUS_SUCCESS;
+  });
+  delete handle;
+  return status;
+}
+
+cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
+  return call_on(handle, __func__, delay::event, [&](Machine&) {
+    handle->stream = stream;
+    handle->workspace.reset();
+    return CUBLAS_STATUS_SUCCESS;
+  });
+}
+
+cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void* workspace, std::size_t bytes) {
+  return call_on(handle, __func__, delay::event, [&](Machine&) {
+    if (address_of(workspace) % workspace_alignment != 0) return CUBLAS_STATUS_INVALID_VALUE;
+    handle->workspace.reset();
+    if (bytes > 0) handle->workspace = Region::of_bytes(workspace, static_cast<Index>(bytes));
+    return CUBLAS_STATUS_SUCCESS;
+  });
+}
+
+cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
+  return call_on(handle, __func__, delay::query, [&](Machine&) {
+    if (mode != CUBLAS_DEFAULT_MATH && mode != CUBLAS_PEDANTIC_MATH) {
+      breach(Rule::handles, "cublasSetMathMode lowers the precision of every call on the handle");
+    }
+    return CUBLAS_STATUS_SUCCESS;
+  });
+}
+
+const char* cublasGetStatusString(cublasStatus_t status) {
+  switch (status) {
+    case CUBLAS_STATUS_SUCCESS:
+      return "success";
+    case CUBLAS_STATUS_NOT_INITIALIZED:
+      return "the library was not initialized";
+    case CUBLAS_STATUS_ALLOC_FAILED:
+      return "the resource allocation failed";
+    case CUBLAS_STATUS_INVALID_VALUE:
+      return "an unsupported value or parameter was passed";
+    case CUBLAS_STATUS_EXECUTION_FAILED:
+      return "a kernel failed (simulated fault)";
+    default:
+      return "unknown error";
+  }
+}

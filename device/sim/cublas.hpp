@@ -1,0 +1,27 @@
+// The engine of the simulated cuBLAS: handles, and the checking and queueing of one BLAS call.
+#pragma once
+
+#include <cublas_v2.h>
+
+#include <optional>
+
+#include "core/blas_call.hpp"
+
+namespace semblas::device::sim {
+
+/// A cuBLAS routine's arguments, decoded but not yet checked.
+struct CublasCall {
+  struct Steps {
+    Index b;
+    Index c;
+  };
+
+  const char* name;  ///< A literal.
+  BlasCall call;     ///< A trmm that does not work in place has its input in `b`.
+  bool are_options_valid = true;
+  std::optional<Steps> steps;  ///< Of a level-2 routine, whose vectors are the columns `b` and `c`.
+};
+
+cublasStatus_t issue(cublasHandle_t handle, const CublasCall& arguments);
+
+}  // namespace semblas::device::sim

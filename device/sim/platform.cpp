@@ -1,0 +1,132 @@
+// The host of the simulated machine: its work is really done, and charged at the profile's rates.
+#include "device/cuda/platform.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <thread>
+
+#include "device/sim/machine.hpp"
+#include "device/thread_pool.hpp"
+
+namespace semblas::device::sim {
+namespace {
+
+/// Real threads, unless the settings name a count: enough to show a race, few enough to be cheap.
+constexpr int default_threads = 3;
+
+class SimulatedCores final : public Cores {
+ public:
+  explicit SimulatedCores(Machine& machine)
+      : machine_(machine),
+        pool_(machine.settings().threads > 0 ? machine.settings().threads : default_threads) {}
+
+  HostRates rates() const override { return machine_.profile().host; }
+
+  double now() override {
+    if (machine_.is_forked()) return machine_.timeline().now();
+    const std::lock_guard lock(machine_.mutex());
+    return machine_.timeline().now();
+  }
+
+  void run(const HostWork& work, Index parts, FunctionRef<void(Index)> part) override {
+    if (machine_.is_forked()) {
+      for (Index i = 0; i < parts; ++i) part(i);
+      return;
+    }
+    if (machine_.settings().simulate_arithmetic) pool_.run(parts, part);
+    const std::lock_guard lock(machine_.mutex());
+    machine_.charge(rates().seconds(work, parts));
+  }
+
+  void start(const HostWork& work, std::function<void()> job) override {
+    const std::lock_guard lock(machine_.mutex());
+    const double begin = job_ends_.empty() ? 0 : job_ends_.back();
+    job_ends_.push_back(std::max(begin, machine_.timeline().now()) + rates().seconds(work, 1));
+    if (machine_.settings().simulate_arithmetic) pool_.start(std::move(job));
+  }
+
+  Index jobs_done() override {
+    if (machine_.is_forked()) return jobs_ended_;
+    std::unique_lock lock(machine_.mutex());
+    const Index ended = count_ended_jobs();
+    lock.unlock();
+    if (ended > 0 && machine_.settings().simulate_arithmetic) pool_.wait_for_jobs(ended);
+    return ended;
+  }
+
+  void idle(int rounds) override {
+    if (!machine_.is_forked() && advance()) return;
+    // Nothing simulated is under way, so the caller waits for another real thread.
+    if (rounds < 100) return std::this_thread::yield();
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+  }
+
+ private:
+  Index count_ended_jobs() {
+    const double now = machine_.timeline().now();
+    for (; !job_ends_.empty() && job_ends_.front() <= now; job_ends_.pop_front()) ++jobs_ended_;
+    return jobs_ended_;
+  }
+
+  bool advance() {
+    const std::lock_guard lock(machine_.mutex());
+    Timeline& timeline = machine_.timeline();
+    Index& seen = this_thread().news_seen;
+    // Something may have ended after the caller had asked about it. Then it must ask again first.
+    if (seen == machine_.news() + count_ended_jobs()) {
+      if (!timeline.is_busy() && job_ends_.empty()) return false;
+      timeline.advance_to_next_mark(job_ends_.empty() ? Timeline::never : job_ends_.front());
+    }
+    seen = machine_.news() + count_ended_jobs();
+    return true;
+  }
+
+  Machine& machine_;
+  ThreadPool pool_;
+  std::deque<double> job_ends_;  ///< Under the machine's lock, as is the next.
+  Index jobs_ended_ = 0;
+};
+
+Profile profile_for(const Settings& settings) {
+  Profile profile = load_profile(settings.simulate, settings.gpus, settings.threads);
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  const bool is_hidden = visible != nullptr && (*visible == '\0' || *visible == '-');
+  if ((is_hidden || profile.gpus.empty()) && profile.startup_error == 0) {
+    profile.startup_error = cudaErrorNoDevice;
+  }
+  return profile;
+}
+
+class SimulatedPlatform final : public cuda::Platform {
+ public:
+  SimulatedPlatform(const Settings& settings, const host::Library& host)
+      : parts_(std::make_unique<Parts>(settings, host)) {}
+  ~SimulatedPlatform() override {
+    // The child of a fork has neither the threads nor the memory that the parts would give back.
+    if (parts_->machine.is_forked()) static_cast<void>(parts_.release());
+  }
+
+  Cores& cores() override { return parts_->cores; }
+  std::string simulated_profile() const override { return parts_->machine.profile().name; }
+
+ private:
+  struct Parts {
+    Parts(const Settings& settings, const host::Library& host)
+        : machine(profile_for(settings), settings, host), cores(machine) {}
+    Machine machine;
+    SimulatedCores cores;
+  };
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace
+}  // namespace semblas::device::sim
+
+namespace semblas::device::cuda {
+
+std::unique_ptr<Platform> open_platform(const Settings& settings, const host::Library& host) {
+  return std::make_unique<sim::SimulatedPlatform>(settings, host);
+}
+
+}  // namespace semblas::device::cuda

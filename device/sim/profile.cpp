@@ -1,0 +1,136 @@
+#include "device/sim/profile.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace semblas::device::sim {
+namespace {
+
+constexpr Index gibibytes(double count) { return static_cast<Index>(count * gibibyte); }
+
+/// The rate, once launched, of a square gemm of this order.
+double square_rate(const GemmRates& rates, double order) {
+  const auto launched = [&](std::size_t i) {
+    const double flops = 2 * std::pow(1024 << i, 3);
+    const double seconds = flops / rates[i];
+    return flops / std::max(seconds - delay::launch, seconds / 2);
+  };
+  // Below the table, ever fewer multiprocessors have work.
+  if (order <= 1024) return launched(0) * std::sqrt(order / 1024);
+  const double doublings = std::log2(order / 1024);
+  const auto below = static_cast<std::size_t>(doublings);
+  if (below + 1 >= rates.size()) return launched(rates.size() - 1);
+  return std::lerp(launched(below), launched(below + 1), doublings - static_cast<double>(below));
+}
+
+double share_of_gemm_rate(Kernel kernel) {
+  if (kernel == Kernel::gemm) return 1;
+  return kernel == Kernel::trsm ? 0.7 : 0.9;
+}
+
+Index traffic_bytes(const BlasCall& call) {
+  const Index a = call.a.bytes() / (call.a_diagonals() == diagonals::all ? 1 : 2);
+  const Index c = call.c.bytes() / (call.writes_triangle() ? 2 : 1);
+  return a + (call.has_b() ? call.b.bytes() : 0) + c * (call.reads_c() ? 2 : 1);
+}
+
+}  // namespace
+
+double GpuProfile::streaming_seconds(Index bytes) const {
+  return delay::launch + static_cast<double>(bytes) / memory;
+}
+
+double GpuProfile::seconds(const BlasCall& call) const {
+  const double streaming = streaming_seconds(traffic_bytes(call));
+  const double serial =
+      call.kernel == Kernel::trsm ? static_cast<double>(call.depth()) * delay::substitute_row : 0;
+  if (call.c.rows == 1 || call.c.cols == 1) return streaming + serial;
+
+  const GemmRates& rates = is_single(call.element()) ? sgemm : dgemm;
+  const double flops = call.flops();
+  const double order = std::cbrt(flops / 2);
+  // A thin product spends more on loading and storing than the cube of its flops does: as much as
+  // some more rows would cost, and the more so the faster the arithmetic is against the memory.
+  const double extra = std::min(32.0, 1.6 * rates.back() / memory);
+  const auto thinnest = static_cast<double>(std::min({call.c.rows, call.c.cols, call.depth()}));
+  const double thinness = std::max(1.0, (1 + extra / thinnest) / (1 + extra / order));
+  const double arithmetic =
+      flops * thinness / (square_rate(rates, order) * share_of_gemm_rate(call.kernel));
+  return std::max(delay::launch + arithmetic, streaming) + serial;
+}
+
+std::optional<GpuProfile> built_in_gpu(std::string_view name) {
+  if (name == "h100") {
+    return GpuProfile{.name = "NVIDIA H100 80GB HBM3",
+                      .memory_bytes = gibibytes(79.6),
+                      .dgemm = {40e12, 56e12, 60e12, 60e12},
+                      .sgemm = {31e12, 48e12, 50e12, 50e12},
+                      .memory = 3000e9,
+                      .upload = 55e9,
+                      .download = 55e9,
+                      .two_way = 48e9,
+                      .peer = 380e9,
+                      .relay = 48e9,
+                      .capability = 90,
+                      .multiprocessors = 132,
+                      .clock_mhz = 1980,
+                      .memory_clock_mhz = 2619,
+                      .bus_bits = 5120};
+  }
+  if (name == "gh200") {
+    return GpuProfile{.name = "NVIDIA GH200 480GB",
+                      .memory_bytes = gibibytes(94),
+                      .dgemm = {40e12, 57e12, 61e12, 62e12},
+                      .sgemm = {32e12, 49e12, 51e12, 51e12},
+                      .memory = 3300e9,
+                      .upload = 370e9,
+                      .download = 295e9,
+                      .two_way = 180e9,
+                      .peer = 380e9,
+                      .relay = 180e9,
+                      .capability = 90,
+                      .multiprocessors = 132,
+                      .clock_mhz = 1980,
+                      .memory_clock_mhz = 2619,
+                      .bus_bits = 6144,
+                      .shares_page_tables = true};
+  }
+  if (name == "a100") {
+    return GpuProfile{.name = "NVIDIA A100-SXM4-80GB",
+                      .memory_bytes = gibibytes(79),
+                      .dgemm = {13e12, 17e12, 18e12, 18e12},
+                      .sgemm = {13e12, 17e12, 19e12, 19e12},
+                      .memory = 1650e9,
+                      .upload = 26e9,
+                      .download = 26e9,
+                      .two_way = 19e9,
+                      .peer = 270e9,
+                      .relay = 19e9,
+                      .capability = 80,
+                      .multiprocessors = 108,
+                      .clock_mhz = 1410,
+                      .memory_clock_mhz = 1593,
+                      .bus_bits = 5120};
+  }
+  if (name == "rtx4090") {
+    return GpuProfile{.name = "NVIDIA GeForce RTX 4090",
+                      .memory_bytes = gibibytes(23.5),
+                      .dgemm = {1.1e12, 1.2e12, 1.2e12, 1.2e12},
+                      .sgemm = {35e12, 50e12, 55e12, 55e12},
+                      .memory = 920e9,
+                      .upload = 24e9,
+                      .download = 26e9,
+                      .two_way = 20e9,
+                      .peer = 0,
+                      .relay = 12e9,
+                      .capability = 89,
+                      .multiprocessors = 128,
+                      .clock_mhz = 2520,
+                      .memory_clock_mhz = 10501,
+                      .bus_bits = 384,
+                      .single_double_ratio = 64};
+  }
+  return std::nullopt;
+}
+
+}  // namespace semblas::device::sim

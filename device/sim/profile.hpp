@@ -1,0 +1,91 @@
+// The machines that can be simulated: their sizes, rates and delays. Needs no CUDA header.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/blas_call.hpp"
+#include "device/cores.hpp"
+
+namespace semblas::device::sim {
+
+inline constexpr Index mebibyte = Index{1} << 20;
+inline constexpr Index gibibyte = Index{1} << 30;
+inline constexpr int max_gpus = 64;
+
+/// Flops a second of a square gemm of order 1024, 2048, 4096, and 8192 or more, launch included.
+using GemmRates = std::array<double, 4>;
+
+/// Rates are in bytes a second unless said otherwise.
+struct GpuProfile {
+  std::string name;
+  Index memory_bytes = 0;
+  GemmRates dgemm{};
+  GemmRates sgemm{};
+  double memory = 0;  ///< Reads and writes together.
+  double upload = 0;
+  double download = 0;
+  double two_way = 0;  ///< Each way, while both are busy.
+  double peer = 0;     ///< To or from other GPUs with peer access; 0 if there can be none.
+  double relay = 0;    ///< The same without it, through the host.
+
+  // What CUDA reports. These set no time.
+  int capability = 0;  ///< 90 for 9.0.
+  int multiprocessors = 0;
+  int clock_mhz = 0;
+  int memory_clock_mhz = 0;
+  int bus_bits = 0;
+  int single_double_ratio = 2;
+  bool shares_page_tables = false;  ///< With the host, as behind NVLink-C2C.
+
+  /// Another process takes this much once we have made so many allocations on this GPU.
+  Index taken_bytes = 0;
+  int taken_after_allocations = 0;
+
+  /// How long a kernel keeps the GPU busy, launch included.
+  double seconds(const BlasCall& call) const;
+  double streaming_seconds(Index bytes) const;
+};
+
+/// Delays in seconds, the same on every machine.
+namespace delay {
+// On the host's clock.
+inline constexpr double start_driver = 0.5;
+inline constexpr double start_context = 0.25;
+inline constexpr double load_library = 0.1;
+inline constexpr double create_handle = 2e-3;
+inline constexpr double enable_peer = 2e-3;
+inline constexpr double first_use = 10e-3;
+inline constexpr double allocate = 100e-6;
+inline constexpr double pin_gibibyte = 0.5;
+inline constexpr double issue = 10e-6;
+inline constexpr double event = 2e-6;
+inline constexpr double query = 0.3e-6;
+// On a GPU's.
+inline constexpr double launch = 6e-6;
+inline constexpr double start_copy = 2.5e-6;
+inline constexpr double yield = 20e-6;            ///< For a running kernel's blocks to make room.
+inline constexpr double substitute_row = 0.1e-6;  ///< Each unknown of trsm waits for the last.
+}  // namespace delay
+
+struct Profile {
+  std::string name;
+  std::vector<GpuProfile> gpus;
+  HostRates host;
+  int startup_error = 0;  ///< What CUDA's first call returns.
+};
+
+/// The names of the built-in profiles, for messages.
+inline constexpr std::string_view built_in_names = "h100, a100, rtx4090, gh200";
+std::optional<GpuProfile> built_in_gpu(std::string_view name);
+
+/// The machine that a built-in name or a file describes. It has `gpus` GPUs, or one if that is
+/// empty; a file that lists its GPUs gives all of them, up to `gpus`. `threads` are for staging; 0
+/// takes all cores. Throws std::runtime_error with one line that names the file and the cause.
+Profile load_profile(const std::string& name_or_path, std::optional<int> gpus = {},
+                     int threads = 0);
+
+}  // namespace semblas::device::sim

@@ -1,0 +1,220 @@
+// Reads a machine profile from a JSON file, whose format docs/simulator.md describes.
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+#include <cmath>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+#include <nlohmann/json.hpp>
+#include <stdexcept>
+
+#include "device/sim/profile.hpp"
+
+namespace semblas::device::sim {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int host_cores = 16;
+constexpr std::size_t max_file_bytes = 1 << 20;
+
+[[noreturn]] void refuse(const std::string& cause) { throw std::runtime_error(cause); }
+
+/// A value, and the name that messages call it by.
+class Field {
+ public:
+  Field(const Json& value, std::string name) : value_(value), name_(std::move(name)) {}
+
+  const Json& value() const { return value_; }
+  Field item(std::size_t i) const { return {value_[i], name_ + "[" + std::to_string(i) + "]"}; }
+
+  [[noreturn]] void must_be(const std::string& what) const {
+    const std::string found = value_.is_structured() ? std::string("this ") + value_.type_name()
+                                                     : value_.dump(-1, ' ', true).substr(0, 40);
+    refuse((name_.empty() ? "the file" : name_) + " must be " + what + ", not " + found);
+  }
+
+  double number(double least, double most) const {
+    if (value_.is_number() && least <= value_ && value_ <= most) return value_.get<double>();
+    must_be("a number from " + Json(least).dump() + " to " + Json(most).dump());
+  }
+  int integer(int least, int most) const {
+    if (value_.is_number() && least <= value_ && value_ <= most &&
+        std::trunc(value_.get<double>()) == value_) {
+      return value_.get<int>();
+    }
+    must_be("a whole number from " + std::to_string(least) + " to " + std::to_string(most));
+  }
+  bool boolean() const {
+    if (!value_.is_boolean()) must_be("true or false");
+    return value_.get<bool>();
+  }
+  std::string text() const {
+    std::string text = value_.is_string() ? value_.get<std::string>() : "";
+    const auto is_control = [](unsigned char c) { return c < ' '; };
+    if (text.empty() || text.size() > 200 || std::any_of(text.begin(), text.end(), is_control)) {
+      must_be("a line of text of up to 200 bytes");
+    }
+    return text;
+  }
+  double giga_rate() const { return number(1e-3, 1e6) * 1e9; }
+  Index gibibytes() const { return static_cast<Index>(number(0, 4096) * gibibyte); }
+
+  GemmRates gemm_rates() const {
+    GemmRates rates{};
+    if (value_.is_array() && value_.size() != rates.size()) must_be("one number or four");
+    for (std::size_t i = 0; i < rates.size(); ++i) {
+      rates[i] = (value_.is_array() ? item(i) : *this).number(1e-3, 1e6) * 1e12;
+    }
+    return rates;
+  }
+
+  GpuProfile built_in() const {
+    std::string name = text();
+    std::erase(name, ' ');
+    for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    const auto gpu = built_in_gpu(name);
+    if (!gpu) must_be("one of " + std::string(built_in_names));
+    return *gpu;
+  }
+
+ private:
+  friend class Object;
+  const Json& value_;
+  std::string name_;
+};
+
+/// A JSON object, which remembers the keys that were asked for so as to refuse any other.
+class Object {
+ public:
+  explicit Object(const Field& field) : field_(field) {
+    if (!field.value().is_object()) field.must_be("an object in braces");
+  }
+
+  std::optional<Field> operator[](const std::string& key) {
+    known_.push_back(key);
+    const auto found = field_.value().find(key);
+    if (found == field_.value().end()) return std::nullopt;
+    return Field(*found, field_.name_.empty() ? key : field_.name_ + "." + key);
+  }
+
+  void refuse_other_keys() const {
+    for (const auto& item : field_.value().items()) {
+      if (std::find(known_.begin(), known_.end(), item.key()) != known_.end()) continue;
+      std::string cause = "unknown key " + Json(item.key()).dump(-1, ' ', true).substr(0, 40);
+      if (!field_.name_.empty()) cause += " in " + field_.name_;
+      for (const auto& key : known_) cause += (key == known_.front() ? "; accepted: " : ", ") + key;
+      refuse(cause);
+    }
+  }
+
+ private:
+  Field field_;
+  std::vector<std::string> known_;
+};
+
+GpuProfile read_gpu(const Field& field, GpuProfile gpu) {
+  if (field.value().is_string()) return field.built_in();
+  Object keys(field);
+  if (auto f = keys["base"]) gpu = f->built_in();
+  if (auto f = keys["name"]) gpu.name = f->text();
+  if (auto f = keys["memory_gib"]) gpu.memory_bytes = f->gibibytes();
+  if (auto f = keys["taken_gib"]) gpu.taken_bytes = f->gibibytes();
+  if (auto f = keys["taken_after_allocations"]) gpu.taken_after_allocations = f->integer(0, 1e9);
+  if (auto f = keys["dgemm_tflops"]) gpu.dgemm = f->gemm_rates();
+  if (auto f = keys["sgemm_tflops"]) gpu.sgemm = f->gemm_rates();
+  if (auto f = keys["memory_gbs"]) gpu.memory = f->giga_rate();
+  if (auto f = keys["upload_gbs"]) gpu.upload = f->giga_rate();
+  if (auto f = keys["download_gbs"]) gpu.download = f->giga_rate();
+  if (auto f = keys["two_way_gbs"]) gpu.two_way = f->giga_rate();
+  if (auto f = keys["peer_gbs"]) gpu.peer = f->value() == 0 ? 0 : f->giga_rate();
+  if (auto f = keys["relay_gbs"]) gpu.relay = f->giga_rate();
+  if (auto f = keys["capability"]) gpu.capability = f->integer(50, 999);
+  if (auto f = keys["multiprocessors"]) gpu.multiprocessors = f->integer(1, 10000);
+  if (auto f = keys["clock_mhz"]) gpu.clock_mhz = f->integer(1, 100000);
+  if (auto f = keys["memory_clock_mhz"]) gpu.memory_clock_mhz = f->integer(1, 100000);
+  if (auto f = keys["bus_bits"]) gpu.bus_bits = f->integer(1, 100000);
+  if (auto f = keys["single_double_ratio"]) gpu.single_double_ratio = f->integer(1, 1024);
+  keys.refuse_other_keys();
+  return gpu;
+}
+
+void read_host(const Field& field, HostRates& host) {
+  Object keys(field);
+  if (auto f = keys["cores"]) host.cores = f->integer(1, 4096);
+  if (auto f = keys["core_gflops"]) host.flops = f->giga_rate();
+  if (auto f = keys["core_copy_gbs"]) host.copy = f->giga_rate();
+  if (auto f = keys["core_hash_gbs"]) host.hash = f->giga_rate();
+  if (auto f = keys["memory_gbs"]) host.memory = f->giga_rate();
+  keys.refuse_other_keys();
+}
+
+void read_machine(const Json& json, std::optional<int> count, Profile& profile) {
+  Object keys(Field(json, ""));
+  GpuProfile gpu = *built_in_gpu("h100");
+  if (auto f = keys["name"]) profile.name = f->text();
+  if (auto f = keys["base"]) gpu = f->built_in();
+  if (auto f = keys["gpu"]) gpu = read_gpu(*f, gpu);
+  if (auto f = keys["gpus"]) {
+    const std::size_t listed = f->value().is_array() ? f->value().size() : 0;
+    if (listed == 0 || listed > max_gpus) {
+      f->must_be("a list of 1 to " + std::to_string(max_gpus) + " GPUs");
+    }
+    for (std::size_t i = 0; i < listed; ++i) profile.gpus.push_back(read_gpu(f->item(i), gpu));
+    profile.gpus.resize(std::min<std::size_t>(listed, count.value_or(max_gpus)));
+  } else {
+    profile.gpus.assign(count.value_or(1), gpu);
+  }
+  if (auto f = keys["peer_access"]; f && !f->boolean()) {
+    for (GpuProfile& each : profile.gpus) each.peer = 0;
+  }
+  if (auto f = keys["host"]) read_host(*f, profile.host);
+  if (auto f = keys["startup_error"]) {
+    const Json& code = f->value();
+    if (code != 0 && code != 34 && code != 35 && code != 46 && code != 100) {
+      f->must_be("0, 34, 35, 46 or 100");
+    }
+    profile.startup_error = code.get<int>();
+  }
+  keys.refuse_other_keys();
+}
+
+Json parse_file(const std::string& path) {
+  const auto close = [](std::FILE* file) { std::fclose(file); };
+  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "re"), close);
+  std::string text(max_file_bytes + 1, '\0');
+  if (file) text.resize(std::fread(text.data(), 1, text.size(), file.get()));
+  if (!file || std::ferror(file.get()) != 0) {
+    const std::string cause = std::strerror(errno);
+    refuse(cause + "; accepted: a profile file, or one of " + std::string(built_in_names));
+  }
+  if (text.size() > max_file_bytes) refuse("the file is larger than 1 MiB");
+  if (text.find('\0') != std::string::npos) refuse("the file is not UTF-8 text");
+  return Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+}
+
+}  // namespace
+
+Profile load_profile(const std::string& name_or_path, std::optional<int> gpus, int threads) {
+  if (gpus > max_gpus) {
+    refuse("SEMBLAS_GPUS=" + std::to_string(*gpus) + ": at most " + std::to_string(max_gpus) +
+           " GPUs can be simulated");
+  }
+  Profile profile{.name = name_or_path, .host = {.cores = host_cores}};
+  try {
+    if (const auto gpu = built_in_gpu(name_or_path)) {
+      profile.gpus.assign(gpus.value_or(1), *gpu);
+    } else {
+      read_machine(parse_file(name_or_path), gpus, profile);
+    }
+  } catch (const std::exception& error) {
+    std::string cause = error.what();
+    if (cause.starts_with("[json.")) cause = cause.substr(cause.find(' ') + 1, 200);
+    refuse("SEMBLAS_SIMULATE=" + name_or_path + ": " + cause);
+  }
+  profile.host.threads = threads > 0 ? threads : profile.host.cores;
+  return profile;
+}
+
+}  // namespace semblas::device::sim

@@ -1,0 +1,209 @@
+#include "device/sim/streams.hpp"
+
+#include <algorithm>
+#include <cfenv>
+#include <string_view>
+
+#include "device/sim/breach.hpp"
+
+namespace semblas::device::sim {
+namespace {
+
+std::size_t hash_of(const Region& pinned) {
+  std::size_t hash = 0;
+  pinned.for_each_run([&](AddressRange run) {
+    const std::string_view bytes(reinterpret_cast<const char*>(pointer_to(run.begin)), run.size());
+    hash = 31 * hash + std::hash<std::string_view>{}(bytes);
+  });
+  return hash;
+}
+
+/// A GPU's arithmetic neither traps nor raises the host's flags.
+class HeldFloatingPoint {
+ public:
+  HeldFloatingPoint() { std::feholdexcept(&saved_); }
+  ~HeldFloatingPoint() { std::fesetenv(&saved_); }
+  HeldFloatingPoint(const HeldFloatingPoint&) = delete;
+  HeldFloatingPoint& operator=(const HeldFloatingPoint&) = delete;
+
+ private:
+  std::fenv_t saved_{};
+};
+
+}  // namespace
+
+int Streams::add_stream(int gpu) {
+  streams_.push_back({.gpu = gpu});
+  for (Stream& stream : streams_) stream.past.resize(streams_.size());
+  return static_cast<int>(streams_.size()) - 1;
+}
+
+Streams::Step& Streams::add_step(int stream) {
+  ++streams_[stream].past[stream];
+  return streams_[stream].steps.emplace_back();
+}
+
+void Streams::add_wait(int stream, Point point, const Past& past) {
+  add_step(stream).awaited = point;
+  Past& ours = streams_[stream].past;
+  std::transform(past.begin(), past.end(), ours.begin(), ours.begin(),
+                 [](Index a, Index b) { return std::max(a, b); });
+}
+
+void Streams::add_work(int stream, Operation operation, int error) {
+  Step& step = add_step(stream);
+  step.failures.error = error;
+  const Operation& issued = step.operation.emplace(std::move(operation));
+  for (const Operand& operand : issued.operands) {
+    const bool is_in_use = check_order(stream, issued, operand);
+    if (!operand.allocation->is_pinned()) continue;
+    step.touches_host = true;
+    if (is_in_use || !runs_work_) continue;
+    if (operand.mode == Mode::read) {
+      step.source_hash = hash_of(operand.region);
+    } else {
+      operand.allocation->spoil(operand.region);
+    }
+  }
+  for (const Operand& operand : issued.operands) note_use(stream, issued, operand);
+
+  // Some work runs before anyone waits for it. Copies of host memory never do, so that a host that
+  // touches their bytes too soon is always caught.
+  if (random_() % 4 == 0) {
+    while (try_run(stream, /*may_touch_host=*/false)) continue;
+  }
+}
+
+std::span<const Uses::Use> Streams::pending(Uses& uses) const {
+  const Stream& stream = streams_[uses.stream];
+  if (is_lost(stream.gpu)) return {};
+  std::vector<Uses::Use>& all = uses.uses;
+  while (uses.retired < all.size() && all[uses.retired].step <= stream.retired) ++uses.retired;
+  if (uses.retired > all.size() / 2) {
+    all.erase(all.begin(), all.begin() + static_cast<std::ptrdiff_t>(uses.retired));
+    uses.retired = 0;
+  }
+  return std::span(all).subspan(uses.retired);
+}
+
+bool Streams::check_order(int stream, const Operation& operation, const Operand& operand) {
+  const AddressRange span = operand.region.span();
+  const bool looks_at_all = runs_work_ && operand.allocation->is_pinned();
+  bool is_in_use = false;
+  for (Uses& uses : operand.allocation->uses()) {
+    if (!uses.writes && operand.mode == Mode::read) continue;
+    const Index ordered = past(stream)[uses.stream];
+    const std::span<const Uses::Use> others = pending(uses);
+    const Uses::Use* const first = others.data();
+    for (const Uses::Use* other = first + others.size(); other != first;) {
+      --other;
+      if (other->step <= ordered && !looks_at_all) break;
+      if (other->span.end <= span.begin || span.end <= other->span.begin) continue;
+      if (!other->region->overlaps(operand.region)) continue;
+      if (other->step > ordered) {
+        breach(Rule::races, "no stream, event or host wait orders " +
+                                describe(uses.stream, *other->operation, *other->region) +
+                                " before " + describe(stream, operation, operand.region));
+      }
+      is_in_use = true;
+    }
+  }
+  return is_in_use;
+}
+
+void Streams::note_use(int stream, const Operation& operation, const Operand& operand) {
+  const bool writes = operand.mode != Mode::read;
+  std::vector<Uses>& all = operand.allocation->uses();
+  auto uses = std::find_if(all.begin(), all.end(), [&](const Uses& each) {
+    return each.stream == stream && each.writes == writes;
+  });
+  if (uses == all.end()) uses = all.insert(uses, {.stream = stream, .writes = writes});
+  pending(*uses);
+  uses->uses.push_back({operand.region.span(), end_of(stream).steps, &operation, &operand.region});
+}
+
+void Streams::check_unused(Allocation& allocation, const char* caller) {
+  for (Uses& uses : allocation.uses()) {
+    for (const Uses::Use& use : pending(uses)) {
+      breach(Rule::capacity, std::string(caller) + " frees memory before the host has waited for " +
+                                 describe(uses.stream, *use.operation, *use.region));
+    }
+  }
+}
+
+bool Streams::try_run(int stream, bool may_touch_host) {
+  Stream& state = streams_[stream];
+  if (state.ran == state.past[stream]) return false;
+  Step& step = state.steps[state.ran - state.retired];
+  if (step.awaited && streams_[step.awaited->stream].ran < step.awaited->steps) return false;
+  if (step.touches_host && !may_touch_host) return false;
+  if (step.operation && !is_lost(state.gpu)) run(stream, step);
+  ++state.ran;
+  return true;
+}
+
+void Streams::run(int stream, Step& step) {
+  const Operation& operation = *step.operation;
+  for (const Operand& operand : operation.operands) {
+    if (is_lost(operand.allocation->gpu())) step.failures.lost_gpu = operand.allocation->gpu();
+  }
+  if (!runs_work_) return;
+
+  if (step.source_hash && *step.source_hash != hash_of(operation.operands.front().region)) {
+    breach(Rule::copies, "the host changed the source of " +
+                             describe(stream, operation, operation.operands.front().region) +
+                             " before it had waited for it");
+  }
+  const bool fails = step.failures.error != 0 || step.failures.lost_gpu >= 0;
+  if (!fails) {
+    contents_.clear();
+    for (const Operand& operand : operation.operands) {
+      const bool is_scratch = operand.mode == Mode::scratch;
+      contents_.push_back(is_scratch ? nullptr : operand.allocation->contents(operand.region));
+    }
+    std::optional<HeldFloatingPoint> held;
+    if (!step.touches_host) held.emplace();
+    operation.body(contents_);
+  }
+  for (const Operand& operand : operation.operands) {
+    if (operand.mode == Mode::scratch || (fails && operand.mode == Mode::write)) {
+      operand.allocation->spoil(operand.region);
+    }
+  }
+}
+
+Streams::Failures Streams::retire(const Past& past) {
+  const auto count = static_cast<int>(past.size());
+  for (int stream = 0; stream < count; ++stream) {
+    if (past[stream] != 0 && streams_[stream].ran < past[stream]) behind_.push_back(stream);
+  }
+  while (!behind_.empty()) {
+    int& stream = behind_[random_() % behind_.size()];
+    if (try_run(stream, /*may_touch_host=*/true) && streams_[stream].ran == past[stream]) {
+      stream = behind_.back();
+      behind_.pop_back();
+    }
+  }
+
+  Failures failures;
+  for (int stream = 0; stream < count; ++stream) {
+    if (past[stream] == 0) continue;
+    for (Stream& state = streams_[stream]; state.retired < past[stream]; ++state.retired) {
+      const Failures& step = state.steps.front().failures;
+      if (step.error != 0) failures.error = step.error;
+      if (step.lost_gpu >= 0) failures.lost_gpu = step.lost_gpu;
+      if (is_lost(state.gpu)) failures.lost_gpu = state.gpu;
+      state.steps.pop_front();
+    }
+  }
+  return failures;
+}
+
+void Streams::lose(int gpu) { lost_gpus_ |= std::uint64_t{1} << gpu; }
+
+std::string Streams::describe(int stream, const Operation& operation, const Region& region) const {
+  return std::string(operation.name) + " in stream " + std::to_string(stream) + " of GPU " +
+         std::to_string(streams_[stream].gpu) + " (" + region.describe() + ")";
+}
+
+}  // namespace semblas::device::sim
