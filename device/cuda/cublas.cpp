@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "device/cuda/functors.hpp"
-#include "device/cuda/vector_call.hpp"
+#include "device/vector_call.hpp"
 
 namespace semblas::device::cuda {
 namespace {

@@ -1,6 +1,6 @@
-#include "device/cuda/vector_call.hpp"
+#include "device/vector_call.hpp"
 
-namespace semblas::device::cuda {
+namespace semblas::device {
 namespace {
 
 /// Level-2 kernels have had 32-bit offsets inside, even under their 64-bit names.
@@ -38,4 +38,4 @@ std::optional<VectorCall> as_vector_call(const BlasCall& call) {
   return VectorCall{call.a, is_left ? call.op_a : transposed(call.op_a), {}, vector_of(call.c)};
 }
 
-}  // namespace semblas::device::cuda
+}  // namespace semblas::device

@@ -5,7 +5,7 @@
 
 #include "core/blas_call.hpp"
 
-namespace semblas::device::cuda {
+namespace semblas::device {
 
 /// y = alpha op(A) x + beta y, or y = op(A)^+-1 y, with the call's A or B as the matrix.
 struct VectorCall {
@@ -23,4 +23,4 @@ struct VectorCall {
 /// Nothing if C is no vector, or if the routine would need a conjugate or a factor that it lacks.
 std::optional<VectorCall> as_vector_call(const BlasCall& call);
 
-}  // namespace semblas::device::cuda
+}  // namespace semblas::device

@@ -1,0 +1,170 @@
+// What needs no CUDA: threads, CPUs, ranks and estimated rates.
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <cfenv>
+#include <csignal>
+#include <thread>
+#include <vector>
+
+#include "device/cpu_set.hpp"
+#include "device/gpu_rates.hpp"
+#include "device/local_rank.hpp"
+#include "device/real_cores.hpp"
+#include "device/thread_pool.hpp"
+
+namespace semblas::device {
+namespace {
+
+TEST(PoolThreads, ConcurrentCallersEachRunEveryPartOnce) {
+  ThreadPool pool(3);
+  const auto call = [&pool] {
+    for (Index parts = 0; parts < 100; ++parts) {
+      std::vector<int> runs(parts);
+      pool.run(
+          parts, [&](Index i) { ++runs[i]; }, /*node=*/parts < 50 ? 0 : 1000);
+      EXPECT_EQ(runs, std::vector<int>(parts, 1));
+    }
+  };
+  pool.start(call);
+  std::thread other(call);
+  call();
+  other.join();
+  pool.wait_for_jobs(1);
+}
+
+TEST(PoolThreads, OnePartRunsOnTheCaller) {
+  ThreadPool pool(4);
+  pool.run(1, [caller = std::this_thread::get_id()](Index) {
+    EXPECT_EQ(std::this_thread::get_id(), caller);
+  });
+}
+
+TEST(PoolThreads, JobsRunInOrderAndBeforeTheEnd) {
+  std::vector<int> order;
+  {
+    ThreadPool pool(1);
+    for (int i = 0; i < 5; ++i) pool.start([&order, i] { order.push_back(i); });
+    pool.wait_for_jobs(2);
+    EXPECT_GE(pool.jobs_done(), 2);
+  }
+  EXPECT_EQ(order, (std::vector{0, 1, 2, 3, 4}));
+}
+
+TEST(PoolThreads, WorkersInheritNeitherSignalsNorRoundingNorBinding) {
+  const CpuSet job = CpuSet::of_job();
+  const auto expect_clean_thread = [&job] {
+    sigset_t blocked;
+    pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+    EXPECT_TRUE(sigismember(&blocked, SIGINT) && sigismember(&blocked, SIGPROF));
+    EXPECT_EQ(std::fegetround(), FE_TONEAREST);
+    cpu_set_t cpus;
+    sched_getaffinity(0, sizeof cpus, &cpus);
+    EXPECT_EQ(CPU_COUNT(&cpus), job.count());
+  };
+  std::thread([&] {
+    CpuSet::parse(std::to_string(sched_getcpu())).bind_this_thread();
+    std::fesetround(FE_UPWARD);
+    ThreadPool pool(2);
+    pool.start(expect_clean_thread);
+    std::atomic<int> arrived = 0;
+    pool.run(2, [&, caller = std::this_thread::get_id()](Index) {
+      for (++arrived; arrived < 2;) std::this_thread::yield();
+      if (std::this_thread::get_id() != caller) expect_clean_thread();
+    });
+    sigset_t blocked;
+    pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+    EXPECT_FALSE(sigismember(&blocked, SIGINT));
+  }).join();
+}
+
+TEST(RealCoresThreads, IdlesUntilAJobEnds) {
+  RealCores cores({.threads = 3});
+  EXPECT_EQ(cores.rates().threads, 3);
+  EXPECT_LE(cores.rates().cores, CpuSet::of_job().count());
+  const double begin = cores.now();
+  std::atomic<bool> may_end = false;
+  cores.start({}, [&] { may_end.wait(false); });
+  for (int rounds = 0; cores.jobs_done() == 0; ++rounds) {
+    cores.idle(rounds);
+    may_end = rounds >= 300;
+    if (may_end) may_end.notify_one();
+  }
+  EXPECT_GT(cores.now(), begin);
+}
+
+TEST(CpuSet, ReadsTheKernelsLists) {
+  EXPECT_EQ(CpuSet::parse("0-3,8,10-11").count(), 7);
+  EXPECT_EQ((CpuSet::parse("0-3,8") & CpuSet::parse("3-99999")).count(), 2);
+  EXPECT_EQ(CpuSet::parse("").count(), 0);
+  EXPECT_EQ(CpuSet::of_node(100000).count(), 0);
+}
+
+std::array<int, 2> rank_and_count(std::vector<const char*> environment) {
+  environment.push_back(nullptr);
+  const LocalRank rank = LocalRank::read(environment.data());
+  return {rank.rank, rank.count};
+}
+
+TEST(LocalRank, ReadsEachLauncher) {
+  using Pair = std::array<int, 2>;
+  EXPECT_EQ(rank_and_count({}), (Pair{0, 1}));
+  EXPECT_EQ(rank_and_count({"MPI_LOCALRANKID=2", "MPI_LOCALNRANKS=4"}), (Pair{2, 4}));
+  EXPECT_EQ(rank_and_count({"MPI_LOCALRANKID=4", "MPI_LOCALNRANKS=4"}), (Pair{0, 1}));
+  EXPECT_EQ(rank_and_count({"MPI_LOCALRANKID=x", "MPI_LOCALNRANKS="}), (Pair{0, 1}));
+  const char* step = "SLURM_STEP_TASKS_PER_NODE=4(x2),3";
+  EXPECT_EQ(rank_and_count({"SLURM_LOCALID=1", "SLURM_NODEID=1", step}), (Pair{1, 4}));
+  EXPECT_EQ(rank_and_count({"SLURM_LOCALID=1", "SLURM_NODEID=2", step}), (Pair{1, 3}));
+  EXPECT_EQ(rank_and_count({"SLURM_LOCALID=1", "SLURM_NODEID=3", step}), (Pair{0, 1}));
+  // A batch script is no step, and mpirun inside one knows better.
+  EXPECT_EQ(rank_and_count({"SLURM_LOCALID=0", "SLURM_NODEID=0", "SLURM_TASKS_PER_NODE=8"}),
+            (Pair{0, 1}));
+  EXPECT_EQ(rank_and_count({"SLURM_LOCALID=0", "SLURM_NODEID=0", step,
+                            "OMPI_COMM_WORLD_LOCAL_RANK=5", "OMPI_COMM_WORLD_LOCAL_SIZE=8"}),
+            (Pair{5, 8}));
+}
+
+TEST(LocalRank, EveryGpuIsUsedAndItsSharersAreCounted) {
+  for (int gpus = 1; gpus <= 8; ++gpus) {
+    for (int count = 1; count <= 20; ++count) {
+      std::vector<int> users(gpus);
+      std::vector<int> claimed(gpus);
+      for (int rank = 0; rank < count; ++rank) {
+        const GpuShare share = LocalRank{rank, count}.share_of(8, gpus);
+        ASSERT_FALSE(share.ordinals.empty());
+        for (Index i = share.ordinals.begin; i < share.ordinals.end; ++i) {
+          ++users.at(i);
+          claimed.at(i) = share.sharers;
+          EXPECT_GE(share.sharers, users[i]);
+        }
+      }
+      EXPECT_EQ(users, claimed);
+      EXPECT_EQ(std::count(users.begin(), users.end(), 0), 0);
+    }
+  }
+}
+
+TEST(LocalRank, GpusThatSlurmHasDividedAreNotDividedAgain) {
+  const GpuShare share = LocalRank{3, 4, /*machine_gpus=*/8}.share_of(2, {});
+  EXPECT_EQ(share.ordinals, (Range{0, 2}));
+  EXPECT_EQ(share.sharers, 1);
+}
+
+void expect_rates(const GpuAttributes& gpu, const GpuRates& published) {
+  const GpuRates rates = estimate_gpu_rates(gpu);
+  for (const auto rate : {&GpuRates::double_flops, &GpuRates::single_flops, &GpuRates::memory,
+                          &GpuRates::link, &GpuRates::peer}) {
+    EXPECT_NEAR(rates.*rate / published.*rate, 1, 0.1) << gpu.capability << ": " << published.*rate;
+  }
+}
+
+TEST(GpuRates, AreWithinATenthOfPublishedFigures) {
+  expect_rates({90, 132, 1.98e9, 2, 2.619e9, 5120}, {60e12, 50e12, 2950e9, 55e9, 380e9});  // H100
+  expect_rates({90, 132, 1.98e9, 2, 2.619e9, 6144, /*has_coherent_link=*/true},
+               {62e12, 51e12, 3300e9, 335e9, 380e9});                                      // GH200
+  expect_rates({80, 108, 1.41e9, 2, 1.593e9, 5120}, {18e12, 19e12, 1650e9, 26e9, 270e9});  // A100
+  expect_rates({89, 128, 2.52e9, 64, 10.501e9, 384}, {1.2e12, 55e12, 920e9, 25e9, 25e9});  // 4090
+}
+
+}  // namespace
+}  // namespace semblas::device
