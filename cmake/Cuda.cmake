@@ -68,4 +68,5 @@ function(semblas_module target output_name)
   endif()
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${output_name} LINK_DEPENDS ${exports}
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/semblas)
+  install(TARGETS ${target} LIBRARY DESTINATION lib/semblas)
 endfunction()
