@@ -1,9 +1,11 @@
 #include "host/loaded_library.hpp"
 
 #include <cstdint>
+#include <memory>
 #include <stdexcept>
 #include <utility>
 
+#include "core/growing_list.hpp"
 #include "host/gemmt.hpp"
 #include "host/level3.hpp"
 #include "host/search.hpp"
@@ -12,9 +14,6 @@ namespace semblas::host {
 namespace {
 
 constinit thread_local bool own_call = false;
-
-// A list that only grows needs no lock, which could deadlock with the loader's or outlive a fork.
-constinit std::atomic<const LoadedLibrary*> libraries = nullptr;
 
 }  // namespace
 
@@ -28,16 +27,16 @@ void* Naming::find(const Object& object, std::string_view symbol) const {
 }
 
 const LoadedLibrary& LoadedLibrary::of(const Object& object, Naming naming) {
-  for (const auto* known = libraries.load(); known != nullptr; known = known->next_) {
-    if (known->object_.addresses.begin == object.addresses.begin && known->naming_ == naming) {
-      return *known;
-    }
-  }
-  object.pin();
-  auto* const library = new LoadedLibrary(object, naming);
-  while (!libraries.compare_exchange_weak(library->next_, library)) {
-  }
-  return *library;
+  // A lock here could deadlock with the loader's.
+  static auto& libraries = *new GrowingList<std::unique_ptr<LoadedLibrary>>;
+  return *libraries.find_or_add(
+      [&](const auto& known) {
+        return known->object_.addresses == object.addresses && known->naming_ == naming;
+      },
+      [&](auto& fresh) {
+        object.pin();
+        fresh = std::make_unique<LoadedLibrary>(object, naming);
+      });
 }
 
 LoadedLibrary::LoadedLibrary(Object object, Naming naming)

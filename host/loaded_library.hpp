@@ -24,8 +24,10 @@ struct Naming {
 
 class LoadedLibrary final : public Library {
  public:
-  /// Pins the object, and learns its integer width from its behaviour. Takes no lock of its own.
+  /// The process's one instance for this object, which is pinned.
   static const LoadedLibrary& of(const Object& object, Naming naming);
+  /// Learns the integer width from the library's behaviour.
+  LoadedLibrary(Object object, Naming naming);
 
   /// Throws std::length_error, before writing anything, if a size exceeds the library's integers.
   void run(const BlasCall& call) const override;
@@ -44,14 +46,12 @@ class LoadedLibrary final : public Library {
  private:
   static constexpr std::size_t kernel_count = static_cast<std::size_t>(Kernel::trsm) + 1;
 
-  LoadedLibrary(Object object, Naming naming);
   bool probe_width() const;
   void* routine(Kernel kernel, Element element) const;
 
   Object object_;
   Naming naming_;
   bool wide_;
-  const LoadedLibrary* next_ = nullptr;
   mutable std::array<std::array<std::atomic<void*>, 4>, kernel_count> routines_{};
   mutable std::atomic<bool> has_searched_ = false;
   mutable std::atomic<bool> can_run_ = false;

@@ -4,6 +4,9 @@
 #include <link.h>
 
 #include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdlib>
 #include <limits>
 #include <span>
 
@@ -35,6 +38,15 @@ void for_each_object(FunctionRef<void(const char*, AddressRange)> visit) {
 
 bool within(AddressRange range, const void* address) {
   return range.begin <= address_of(address) && address_of(address) < range.end;
+}
+
+/// OpenBLAS exports its internals, so a second build would run on the first one's kernel tables,
+/// and crash. Other libraries keep the usual scope, in which they find the program's xerbla.
+bool is_second_openblas(const std::string& file) {
+  std::array<char, PATH_MAX> real{};
+  const std::string path = realpath(file.c_str(), real.data()) != nullptr ? real.data() : file;
+  return path.find("openblas", path.rfind('/') + 1) != std::string::npos &&
+         dlsym(RTLD_DEFAULT, "blas_memory_alloc") != nullptr;
 }
 
 }  // namespace
@@ -80,7 +92,10 @@ Index unload_count() {
 }
 
 std::optional<Object> load_object(const std::string& file, std::string& reason) {
-  void* const handle = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  void* handle = dlopen(file.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (handle == nullptr) {
+    handle = dlopen(file.c_str(), RTLD_LAZY | (is_second_openblas(file) ? RTLD_DEEPBIND : 0));
+  }
   link_map* map = nullptr;
   if (handle == nullptr || dlinfo(handle, RTLD_DI_LINKMAP, &map) != 0) {
     reason = dlerror();
