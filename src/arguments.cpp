@@ -134,8 +134,9 @@ Vector Arguments::vector(Index length) {
 
 void Arguments::pass_to(void* routine) const {
   // The ones that follow serve as Fortran's string lengths, which callers in C leave out.
-  std::array<Index, max_words> words{};
-  for (std::size_t i = 0; i < max_words; ++i) words[i] = i < words_ ? word(i) : 1;
+  std::array<Index, max_words> words;
+  words.fill(1);
+  for (std::size_t i = 0; i < words_; ++i) words[i] = word(i);
   frame_.result = std::apply(
       [&](auto... each) {
         using Signature = Index (*)(double, double, decltype(each)...);

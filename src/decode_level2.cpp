@@ -22,7 +22,7 @@ void* matrix_times_vector(Entry& in, Kernel kernel) {
   const Vector y = in.vector(call.op_a == Op::none ? m : n);
   call.b = x.view;
   call.c = y.view;
-  return serve_blas(in, {call, {0, x.increment, y.increment}});
+  return serve_blas(in, call, {0, x.increment, y.increment});
 }
 
 /// x = op(A) x, or op(A)^-1 x
@@ -32,7 +32,7 @@ void* triangular(Entry& in, Kernel kernel) {
   call.a = in.matrix(n, n);
   const Vector x = in.vector(n);
   call.c = x.view;
-  return serve_blas(in, {call, {0, 0, x.increment}});
+  return serve_blas(in, call, {0, 0, x.increment});
 }
 
 /// A += alpha x op(y)
@@ -45,7 +45,7 @@ void* outer_product(Entry& in, Op op) {
   call.a = x.view;
   call.b = y.view;
   call.c = in.matrix(m, n);
-  return serve_blas(in, {call, {x.increment, y.increment, 0}});
+  return serve_blas(in, call, {x.increment, y.increment, 0});
 }
 
 /// A += alpha x x^H, or alpha x y^H + conj(alpha) y x^H, or their symmetric forms
@@ -58,7 +58,7 @@ void* symmetric_update(Entry& in, Kernel kernel) {
   call.a = x.view;
   call.b = y.view;
   call.c = in.matrix(n, n);
-  return serve_blas(in, {call, {x.increment, y.increment, 0}});
+  return serve_blas(in, call, {x.increment, y.increment, 0});
 }
 
 }  // namespace

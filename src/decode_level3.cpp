@@ -18,7 +18,7 @@ void* general_product(Entry& in, Kernel kernel) {
   call.b = in.matrix(k, n, call.op_b);
   call.beta = in.scalar();
   call.c = in.matrix(m, n);
-  return serve_blas(in, {call});
+  return serve_blas(in, call);
 }
 
 void* one_sided_product(Entry& in, Kernel kernel) {
@@ -37,7 +37,7 @@ void* one_sided_product(Entry& in, Kernel kernel) {
     call.beta = in.scalar();
   }
   call.c = in.matrix(m, n);
-  return serve_blas(in, {call});
+  return serve_blas(in, call);
 }
 
 void* rank_k_update(Entry& in, Kernel kernel) {
@@ -51,7 +51,7 @@ void* rank_k_update(Entry& in, Kernel kernel) {
   if (call.has_b()) call.b = in.matrix(n, k, call.op_a);
   call.beta = is_hermitian ? in.real_scalar() : in.scalar();
   call.c = in.matrix(n, n);
-  return serve_blas(in, {call});
+  return serve_blas(in, call);
 }
 
 }  // namespace

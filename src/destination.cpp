@@ -16,8 +16,9 @@ using host::Object;
 /// What the loader would have bound a caller to.
 struct Binding {
   AddressRange callers = all_callers;
-  void* address = nullptr;  ///< Null for a stand-in, which has no routine of its own.
+  void* address = nullptr;
   std::optional<Object> owner;
+  bool is_stand_in = false;  ///< Then there is neither address nor owner.
 };
 
 /// dlsym in the global scope, which leaves nothing for the program's dlerror.
@@ -30,7 +31,7 @@ void* find_global(void* scope, const std::string& symbol) {
 std::optional<Binding> bind(void* address, AddressRange callers) {
   const auto owner = host::object_at(address);
   if (!owner || owner->defines("semblas_resolve")) return std::nullopt;
-  if (owner->is_semblas()) return Binding{callers};
+  if (owner->is_semblas()) return Binding{.callers = callers, .is_stand_in = true};
   owner->pin();
   return Binding{callers, address, owner};
 }
@@ -82,6 +83,13 @@ void* find_xerbla(const Destination& destination, host::Naming naming, const voi
   return xerbla != nullptr ? xerbla : destination.library->find_own("xerbla_");
 }
 
+/// A stand-in's callers expect gfortran's way of returning these, which is not MKL's.
+bool returns_complex(std::string_view symbol) {
+  const std::string_view stem = symbol.substr(1);
+  return (symbol[0] == 'c' || symbol[0] == 'z') &&
+         (stem == "dotu_" || stem == "dotc_" || stem == "ladiv_");
+}
+
 /// gemmt belongs with the caller's gemm, whether or not that library has one.
 Destination find_beside_gemm(const Spelling& spelling, std::string_view name, const void* caller) {
   Destination destination = find_destination(spelling, name.substr(0, 5), caller);
@@ -105,7 +113,8 @@ Destination find_destination(const Spelling& spelling, std::string_view name, co
   if (name.substr(1).starts_with("gemmt") && !(binding && binding->owner)) {
     return find_beside_gemm(spelling, name, caller);
   }
-  if (!binding) binding = is_exported ? bind_anywhere(symbol, caller) : Binding{};
+  if (!is_exported) binding = Binding{.is_stand_in = spelling.entrance == Entrance::stand_in};
+  if (!binding) binding = bind_anywhere(symbol, caller);
 
   host::Routine own;
   if (binding->owner) {
@@ -113,6 +122,8 @@ Destination find_destination(const Spelling& spelling, std::string_view name, co
     own = {binding->address, &LoadedLibrary::of(*binding->owner, spelling.naming)};
   } else if (spelling.entrance == Entrance::julia) {
     own = find_julias(plain_symbol);
+  } else if (binding->is_stand_in && !spelling.naming.suffixed) {
+    own = host::find_installed(plain_symbol, /*wide=*/false);
   }
 
   const bool is_wide = own ? own.library->has_wide_integers() : spelling.naming.suffixed;
@@ -128,7 +139,7 @@ void* find_ungated(Entrance entrance, std::string_view symbol) {
   if (entrance == Entrance::julia) {
     routine = find_julias(symbol.substr(0, symbol.rfind("64_")));
   } else {
-    routine = host::find_chosen(symbol, /*wide=*/false);
+    if (!returns_complex(symbol)) routine = host::find_chosen(symbol, /*wide=*/false);
     if (!routine) routine = host::find_installed(symbol, /*wide=*/false);
   }
   if (!routine) host::exit_for_want_of(symbol);

@@ -10,8 +10,7 @@ namespace semblas::exports {
 namespace {
 
 /// The views of a row-major call are already those of the transposes; this transposes its formula.
-void transpose_formula(blas::Level2Call& decoded) {
-  BlasCall& call = decoded.call;
+void transpose_formula(BlasCall& call, Increments& increments) {
   if (call.kernel != Kernel::gemm) call.uplo = call.uplo == Uplo::lower ? Uplo::upper : Uplo::lower;
   if (call.is_triangular() || call.is_symmetric_product()) {
     // (op(A) B)^T = B^T op(A^T)
@@ -20,7 +19,7 @@ void transpose_formula(blas::Level2Call& decoded) {
   }
   if (call.has_b()) {
     std::swap(call.a, call.b);
-    std::swap(decoded.increments[0], decoded.increments[1]);
+    std::swap(increments[0], increments[1]);
   }
   if (call.is_rank_k() || call.is_rank_2k()) {
     // (A B^H)^T = (B^T)^H A^T
@@ -49,11 +48,10 @@ std::optional<HostReason> reason_to_stay(const Entry& entry, const BlasCall& cal
 
 }  // namespace
 
-void* serve_blas(Entry& entry, blas::Level2Call decoded) {
+void* serve_blas(Entry& entry, BlasCall& call, Increments increments) {
   entry.check_width();
   if (!entry.is_valid()) return entry.reject();
-  if (entry.is_row_major()) transpose_formula(decoded);
-  const BlasCall& call = decoded.call;
+  if (entry.is_row_major()) transpose_formula(call, increments);
 
   // As our own call, so that one which the host passes back under another name is judged once.
   const auto forward = [&] {
@@ -64,10 +62,10 @@ void* serve_blas(Entry& entry, blas::Level2Call decoded) {
     const bool is_counted = entry.count_on_host(*reason, [&] { return call.flops(); });
     if (!is_counted && entry.target() != nullptr) return entry.target();
     forward();
-  } else if (decoded.increments == std::array<Index, 3>{}) {
+  } else if (increments == Increments{}) {
     blas::execute(call, entry.caller(forward));
   } else {
-    blas::execute(decoded, entry.caller(forward));
+    blas::execute(blas::Level2Call{call, increments}, entry.caller(forward));
   }
   return nullptr;
 }

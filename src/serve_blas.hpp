@@ -6,8 +6,10 @@
 
 namespace semblas::exports {
 
-/// `decoded` is as Arguments read it: perhaps invalid, perhaps row-major. A level-3 call has no
+using Increments = decltype(blas::Level2Call::increments);
+
+/// `call` is as Arguments read it: perhaps invalid, perhaps row-major. A level-3 call has no
 /// increments. Returns what a decoder does.
-void* serve_blas(Entry& entry, blas::Level2Call decoded);
+void* serve_blas(Entry& entry, BlasCall& call, Increments increments = {});
 
 }  // namespace semblas::exports
