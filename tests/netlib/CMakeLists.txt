@@ -1,0 +1,11 @@
+# Debian's programs cannot load a library built with sanitizers.
+if(SEMBLAS_SANITIZE OR NOT TARGET semblas)
+  return()
+endif()
+
+foreach(way IN ITEMS preload stand_ins)
+  foreach(group IN ITEMS blas1 blas2 blas3 cblas)
+    add_test(NAME netlib_${group}_${way} COMMAND /usr/bin/python3 -B
+      ${CMAKE_CURRENT_SOURCE_DIR}/offloaded.py ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${way} ${group})
+  endforeach()
+endforeach()

@@ -1,0 +1,54 @@
+"""Runs a group of Netlib's BLAS drivers on a simulated GPU, and checks the reports too.
+
+usage: offloaded.py LIBRARY_FOLDER preload|stand_ins GROUP
+
+The drivers would pass just as well if every call stayed on the host.
+"""
+
+import collections
+import json
+import pathlib
+import subprocess
+import sys
+import tempfile
+
+
+def names(precisions: str, stems: str) -> set[str]:
+    return {p + stem for p in precisions for stem in stems.split()}
+
+
+LEVEL3 = names("sdcz", "gemm symm syrk syr2k trmm trsm") | names("cz", "hemm herk her2k")
+LEVEL2 = (
+    names("sdcz", "gemv trmv trsv")
+    | names("sd", "symv ger syr syr2")
+    | names("cz", "hemv geru gerc her her2")
+)
+EXPECTED = {"blas1": set(), "blas2": LEVEL2, "blas3": LEVEL3, "cblas": LEVEL2 | LEVEL3}
+
+
+def main(folder: str, way: str, group: str) -> int:
+    ways = {
+        "preload": f"LD_PRELOAD={folder}/libsemblas.so",
+        "stand_ins": f"LD_LIBRARY_PATH={folder}/semblas",
+    }
+    offloaded: collections.Counter[str] = collections.Counter()
+    reasons: set[str] = set()
+    with tempfile.TemporaryDirectory() as reports:
+        settings = ["SIMULATE=h100", "OFFLOAD=always", "TILE=4", f"REPORT={reports}/%p.json"]
+        runner = str(pathlib.Path(__file__).with_name("run.sh"))
+        command = [runner, group, "env", ways[way], *("SEMBLAS_" + s for s in settings)]
+        if subprocess.run(command, check=False).returncode != 0:
+            return 1
+        for report in pathlib.Path(reports).iterdir():
+            for name, routine in json.loads(report.read_text())["routines"].items():
+                offloaded[name] += routine["offloaded_calls"]
+                reasons |= {reason for reason, count in routine["on_host"].items() if count}
+
+    missing = sorted(name for name in EXPECTED[group] if offloaded[name] == 0)
+    excuses = sorted(reasons - {"trivial", "bad_argument"})
+    print(f"{offloaded.total()} calls offloaded; never: {missing}; kept on the host as: {excuses}")
+    return 1 if missing or excuses else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

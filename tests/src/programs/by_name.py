@@ -1,0 +1,132 @@
+"""Calls the preloaded symbols by name, and compares with NumPy's own loops.
+
+All values are small integers, so that results are exact.
+"""
+
+import ctypes
+import itertools
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+FORTRAN = ["{}_", "{}", "{}_64_", "{}_64", "scipy_{}_", "scipy_{}_64_", "{}^", "{}_64^"]
+CBLAS = ["cblas_{}", "cblas_{}64_", "cblas_{}_64", "scipy_cblas_{}", "scipy_cblas_{}64_"]
+TYPES = {"s": np.float32, "d": np.float64, "c": np.complex64, "z": np.complex128}
+CODES = {"N": 111, "T": 112, "C": 113, "U": 121, "L": 122, "Non-unit": 131}
+rng = np.random.default_rng(0)
+
+
+def call(spelling: str, name: str, order: str, *arguments: Any) -> None:
+    """A matrix stands for its address and leading dimension, a vector for those and its step."""
+    is_c = "cblas" in spelling
+    integer = ctypes.c_int64 if "64" in spelling else ctypes.c_int32
+    values: list[Any] = [ctypes.c_int(101 if order == "C" else 102)] if is_c else []
+    for argument in arguments:
+        if isinstance(argument, str):
+            values.append(ctypes.c_int(CODES[argument]) if is_c else argument.lower().encode())
+            continue
+        if isinstance(argument, float | complex):
+            scalar = np.array(argument, TYPES[name[0]])
+            real = ctypes.c_float if name[0] == "s" else ctypes.c_double
+            values.append(real(argument.real) if is_c and name[0] in "sd" else scalar.ctypes)
+            continue
+        if isinstance(argument, np.ndarray):
+            step = max(argument.strides) // argument.itemsize
+            values.append((argument[::-1] if step < 0 else argument).ctypes)
+            argument = step
+        values.append(integer(argument) if is_c else ctypes.pointer(integer(argument)))
+    symbol = spelling.format(name)
+    getattr(ctypes.CDLL(None), symbol[:-1].upper() if "^" in symbol else symbol)(*values)
+
+
+def matrix(precision: str, order: Any, *shape: int) -> Array:
+    values = rng.integers(-3, 4, shape) + 1j * rng.integers(-3, 4, shape)
+    return np.array(values if precision in "cz" else values.real, TYPES[precision], order=order)
+
+
+def vector(length: int, step: int) -> Array:
+    return matrix("z", "C", length * abs(step))[::step]
+
+
+def apply(op: str, a: Array) -> Array:
+    return a if op == "N" else a.T if op == "T" else a.conj().T
+
+
+def times(a: Array, b: Array) -> Array:
+    return np.array(np.einsum("ij,j...->i...", a, b))
+
+
+def same(actual: Array, expected: Array) -> None:
+    np.testing.assert_array_equal(actual, expected)
+
+
+def spellings() -> None:
+    for spelling in FORTRAN + CBLAS:
+        a, b, c = matrix("d", "F", 3, 5), matrix("d", "F", 4, 5), matrix("d", "F", 3, 4)
+        expected = 2 * times(a, b.T) - c
+        call(spelling, "dgemm", "F", "N", "T", 3, 4, 5, 2.0, a, b, -1.0, c)
+        same(c, expected)
+
+        t, solution, x = matrix("z", "F", 6, 6), vector(6, 1), vector(6, -2)
+        np.fill_diagonal(t, 2)
+        x[:] = times(apply("C", np.tril(t)), solution)
+        call(spelling, "ztrsv", "F", "L", "C", "Non-unit", 6, t, x)
+        same(x, solution)
+
+
+def gemmt() -> None:
+    n, k = 37, 6
+    names = "sgemmt", "dgemmtr", "cgemmtr", "zgemmt"
+    ways = ("{}_", "F"), ("cblas_{}", "F"), ("cblas_{}", "C")
+    for name, (spelling, order), uplo, op_a, op_b in itertools.product(
+        names, ways, "UL", "NTC", "NTC"
+    ):
+        a = matrix(name[0], order, *((n, k) if op_a == "N" else (k, n)))
+        b = matrix(name[0], order, *((k, n) if op_b == "N" else (n, k)))
+        c = matrix(name[0], order, n, n)
+        beta = 0.0 if op_a == op_b else 3.0
+        written = np.tri(n, dtype=bool) if uplo == "L" else np.tri(n, dtype=bool).T
+        expected = np.where(written, 2 * times(apply(op_a, a), apply(op_b, b)) + beta * c, c)
+        if beta == 0:
+            c[written] = np.nan
+        call(spelling, name, order, uplo, op_a, op_b, n, k, 2.0, a, b, beta, c)
+        same(c, expected)
+
+
+def level2() -> None:
+    m, n, alpha = 5, 7, 2 - 1j
+    for order, (incx, incy) in itertools.product("FC", [(1, 1), (-2, 3), (2, -1), (-1, -3)]):
+        a = matrix("z", order, m, n)
+        for op in "NTC":
+            rows, cols = apply(op, a).shape
+            x, y = vector(cols, incx), vector(rows, incy)
+            expected = alpha * times(apply(op, a), x) + 1j * y
+            call("cblas_{}", "zgemv", order, op, m, n, alpha, a, x, 1j, y)
+            same(y, expected)
+
+        x, y = vector(m, incx), vector(n, incy)
+        expected = a + alpha * np.outer(x, y.conj())
+        call("cblas_{}", "zgerc", order, m, n, alpha, x, y, a)
+        same(a, expected)
+
+        a, x = matrix("z", order, n, n), vector(n, incx)
+        np.fill_diagonal(a, 1)
+        half = alpha * np.outer(x, y.conj())
+        expected = a + np.triu(half + half.conj().T)
+        call("cblas_{}", "zher2", order, "U", n, alpha, x, y, a)
+        same(a, expected)
+
+        if order == "F":  # LAPACK's complex symmetric routines have no C interface.
+            expected = alpha * times(np.tril(a) + np.tril(a, -1).T, x) + 1j * y
+            call("{}_", "zsymv", order, "L", n, alpha, a, x, 1j, y)
+            same(y, expected)
+            expected = a + np.tril(alpha * np.outer(x, x))
+            call("{}_", "zsyr", order, "L", n, alpha, x, a)
+            same(a, expected)
+
+
+{"spellings": spellings, "gemmt": gemmt, "level2": level2}[sys.argv[1]]()
