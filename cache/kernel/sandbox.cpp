@@ -27,7 +27,7 @@ bool child_dies_alone() {
 }
 
 /// Runs on our memory while our thread is suspended. Sets the flag if it survives.
-[[gnu::no_sanitize("address", "thread")]] int try_the_calls(void* is_allowed) {
+__attribute__((no_sanitize("address", "thread"))) int try_the_calls(void* is_allowed) {
   // A limit of 1 stops core files, and unlike 0 it also stops dumps to a pipe.
   const rlimit no_core{1, 1};
   syscall(SYS_prlimit64, 0, RLIMIT_CORE, &no_core, nullptr);
