@@ -1,0 +1,45 @@
+/* What a program can ask of semblas. No program needs this to be offloaded. */
+#ifndef SEMBLAS_SEMBLAS_H
+#define SEMBLAS_SEMBLAS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The report's totals so far, under the report's names. Small calls are counted, and the times of
+ * the host and the engines taken, only if SEMBLAS_REPORT is set. Under SEMBLAS_SIMULATE the times
+ * are modelled. Later versions add fields at the end only. */
+struct semblas_counters {
+  int64_t calls;
+  int64_t offloaded_calls;
+  int64_t bytes_to_device;
+  int64_t bytes_to_host;
+  int64_t bytes_between_devices;
+  int64_t bytes_reused;
+  int64_t bytes_hashed;
+  int64_t host_panels;
+  int64_t device_errors;
+  double flops;
+  double offloaded_flops;
+  double low_precision_flops;
+  double offload_seconds;
+  double host_seconds; /* Of the calls that stayed on the host. */
+  double startup_seconds;
+  double compute_seconds; /* This and the next two are sums over the GPUs. */
+  double copy_in_seconds;
+  double copy_out_seconds;
+};
+
+/* Fills the `size` bytes at `counters`, which should be sizeof(struct semblas_counters). Fields
+ * that this library does not know become 0. Returns how many bytes it knew. Any thread may call
+ * this at any time; it does not start CUDA. */
+size_t semblas_get_counters(struct semblas_counters* counters, size_t size);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
