@@ -24,8 +24,13 @@ if(TARGET semblas_blas)
   add_subdirectory(src)
 endif()
 
+include(cmake/Package.cmake)
+
 if(SEMBLAS_TESTS)
   enable_testing()
+  if(TARGET semblas)
+    add_subdirectory(bench)
+  endif()
   add_subdirectory(tests)
   if(TARGET semblas)
     add_subdirectory(bench/overhead)

@@ -1,0 +1,47 @@
+// A case is one comparison, complete in itself: a benchmark, and rows of the closing table.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "bench/worker.hpp"
+
+namespace benchmark {
+class State;
+}
+
+namespace semblas::bench {
+
+/// A figure that the project aims at. Rows are grouped by it in the closing table.
+struct Target {
+  const char* figure;
+  enum { at_least, at_most } sense;
+  double limit;
+};
+
+class Case {
+ public:
+  Case(benchmark::State& state, std::string name) : state_(state), name_(std::move(name)) {}
+
+  /// Measures, and shows the median as the counter LABEL_ms.
+  Outcome measure(const std::string& label, const Contender& contender, const Workload& workload);
+  void show(const std::string& counter, double value);
+  void remark(const std::string& text);
+  void judge(const Target& target, double value);
+
+ private:
+  benchmark::State& state_;
+  std::string name_;
+  std::string remarks_;
+};
+
+/// `body` returns the seconds for the Time column: semblas's. If it throws, the run fails.
+void add_case(const std::string& name, std::function<double(Case&)> body);
+
+/// False if a case failed. A missed target is no failure.
+bool print_closing_table();
+
+/// A path in a folder that lasts as long as the run.
+std::string scratch_path(const std::string& name);
+
+}  // namespace semblas::bench

@@ -1,0 +1,62 @@
+// One way of running BLAS calls on host matrices. Failures throw std::runtime_error.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "bench/trial.hpp"
+
+namespace semblas::bench {
+
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  virtual std::string description() const { return {}; }
+  /// Whether a call can gain from an earlier one, so that a cold call needs new matrices.
+  virtual bool remembers() const { return false; }
+
+  /// Outside the clock: a matrix has been filled, is about to go, or is about to be checked.
+  virtual void admit(const MatrixView& /*matrix*/) {}
+  virtual void release(const MatrixView& /*matrix*/) noexcept {}
+  virtual void fetch(const MatrixView& /*matrix*/) {}
+
+  virtual void run(const BlasCall& call) = 0;
+  /// Ends a repetition. Reading every page makes any copy that was put off count.
+  virtual void finish(const MatrixView& result) {
+    for (Index at = 0; at < result.bytes(); at += 4096) {
+      (void)*static_cast<const volatile std::byte*>(result.data + at);
+    }
+  }
+
+  /// The engine's own clock and counters, since some fixed moment.
+  virtual Sample reading() { return {}; }
+  /// Whether that clock is a model's, and so stands in for the real one.
+  virtual bool is_modelled() const { return false; }
+};
+
+std::unique_ptr<Engine> make_engine(const EngineChoice& choice);
+
+/// Whether the simulator only keeps time here, so that matrices are neither filled nor read.
+bool only_keeps_time();
+
+/// The routine's plain name, as "dgemm".
+std::string routine_name(Kernel kernel, Element element);
+
+/// What needs CUDA's own libraries. It is a module, so that only those who use it load them.
+class Peers {
+ public:
+  virtual ~Peers() = default;
+
+  virtual std::unique_ptr<Engine> copying() = 0;
+  virtual std::unique_ptr<Engine> xt(int tile, bool autopin) = 0;
+  virtual void pin(const MatrixView& matrix) = 0;
+  virtual void unpin(const MatrixView& matrix) noexcept = 0;
+};
+
+/// Loads it.
+Peers& peers();
+
+extern "C" [[gnu::visibility("default")]] Peers* semblas_bench_peers();
+
+}  // namespace semblas::bench

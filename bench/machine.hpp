@@ -1,0 +1,52 @@
+// Where cases run: on this machine's GPUs, or on a model of others.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "bench/case.hpp"
+
+namespace semblas::bench {
+
+struct Machine {
+  enum class Kind : std::uint8_t {
+    measured,
+    modelled,   ///< The simulator only keeps time.
+    rehearsed,  ///< The measured cases, small and on the simulator. The figures mean nothing.
+  };
+  Kind kind = Kind::measured;
+  std::string profile;  ///< Of a modelled one.
+  int gpus = 1;         ///< Likewise.
+
+  /// KIND/STUDY/[PROFILE/]REST
+  std::string case_name(const std::string& study, const std::string& rest) const;
+  /// The size to use for a full size of `n`.
+  Index scaled(Index n) const { return kind == Kind::rehearsed ? (n + 31) / 32 : n; }
+
+  /// Preloaded, with SEMBLAS_OFFLOAD set to `offload`.
+  Contender semblas(const std::string& offload) const;
+  /// The same, with the times of the GPUs' engines taken.
+  Contender timed_semblas(const std::string& offload) const;
+  Contender resident_cublas() const;
+};
+
+inline Machine model_of(std::string profile, int gpus = 1) {
+  return {Machine::Kind::modelled, std::move(profile), gpus};
+}
+
+inline Workload square(Index n, Pattern pattern, Kernel kernel = Kernel::gemm,
+                       Element element = Element::d) {
+  return {.kernel = kernel, .element = element, .m = n, .n = n, .k = n, .pattern = pattern};
+}
+
+/// The studies. Each adds its cases.
+void add_gemm_cases(const Machine& machine);
+void add_level3_cases(const Machine& machine);
+void add_grid_cases(const Machine& machine);
+void add_memory_cases(const Machine& machine);
+void add_overlap_cases();
+void add_scaling_cases();
+void add_traffic_cases();
+void add_scheduling_cases();
+
+}  // namespace semblas::bench

@@ -1,0 +1,89 @@
+// semblas-bench: docs/benchmarks.md describes the cases and the protocol.
+#include <benchmark/benchmark.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <string_view>
+#include <system_error>
+
+#include "bench/machine.hpp"
+#include "core/settings.hpp"
+
+namespace semblas::bench {
+namespace {
+
+class ScratchFolder {
+ public:
+  ScratchFolder() : path_(std::filesystem::temp_directory_path() / "semblas-bench-XXXXXX") {
+    if (mkdtemp(path_.data()) != nullptr) return;
+    throw std::system_error(errno, std::generic_category(), "cannot make " + path_);
+  }
+  ~ScratchFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+void add_cases_of_this_machine() {
+  const bool is_simulated = !settings().simulate.empty();
+  const Machine machine{is_simulated ? Machine::Kind::rehearsed : Machine::Kind::measured};
+  try {
+    const std::string gpus = describe(machine.resident_cublas());
+    benchmark::AddCustomContext("GPUs", is_simulated ? gpus + ", simulated" : gpus);
+  } catch (const std::runtime_error& error) {
+    benchmark::AddCustomContext("GPUs", std::string("none (") + error.what() + ")");
+    return;
+  }
+  add_gemm_cases(machine);
+  add_level3_cases(machine);
+  add_grid_cases(machine);
+  add_memory_cases(machine);
+}
+
+void add_modelled_cases() {
+  add_overlap_cases();
+  add_scaling_cases();
+  add_traffic_cases();
+  for (const auto add : {add_gemm_cases, add_level3_cases, add_grid_cases}) {
+    for (const char* profile : {"h100", "a100", "rtx4090", "gh200"}) add(model_of(profile));
+  }
+  add_memory_cases(model_of("h100"));
+  add_scheduling_cases();
+}
+
+int run(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  add_cases_of_this_machine();
+  add_modelled_cases();
+  const bool any_matched = benchmark::RunSpecifiedBenchmarks() > 0;
+  dismiss_workers();
+  return any_matched && print_closing_table() ? 0 : 1;
+}
+
+}  // namespace
+
+std::string scratch_path(const std::string& name) {
+  static const ScratchFolder folder;
+  return folder.path() + "/" + name;
+}
+
+}  // namespace semblas::bench
+
+int main(int argc, char** argv) {
+  if (argc == 2 && argv[1] == std::string_view(semblas::bench::worker_argument)) {
+    return semblas::bench::serve();
+  }
+  try {
+    return semblas::bench::run(argc, argv);
+  } catch (const std::runtime_error& error) {
+    std::fprintf(stderr, "semblas-bench: %s\n", error.what());
+    return 1;
+  }
+}

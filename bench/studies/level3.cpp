@@ -1,0 +1,47 @@
+// Every level-3 routine on resident operands, against cuBLAS on one GPU.
+#include <algorithm>
+
+#include "bench/engine.hpp"
+#include "bench/machine.hpp"
+
+namespace semblas::bench {
+namespace {
+
+constexpr Target share_of_cublas{
+    "level 3 on resident operands, speed as a share of cuBLAS's, but for the copy back",
+    Target::at_least, 0.85};
+
+double compare(Case& run, const Machine& machine, const Workload& workload) {
+  Contender ours = machine.timed_semblas("always");
+  Contender theirs = machine.resident_cublas();
+  ours.environment["SEMBLAS_GPUS"] = theirs.environment["SEMBLAS_GPUS"] = "1";
+  ours.environment["SEMBLAS_WRITEBACK"] = "eager";
+  ours.environment["SEMBLAS_MEMORY"] = "50%";
+  ours.stays = theirs.stays = machine.kind != Machine::Kind::modelled;
+
+  const Sample call = run.measure("semblas", ours, workload).median;
+  const Sample ceiling = run.measure("cublas", theirs, workload).median;
+  run.show("kernels_ms", 1e3 * call.compute_seconds);
+  run.show("copy_back_ms", 1e3 * call.copy_out_seconds);
+  // The copy back overlaps the kernels, so taking all of it away could leave less than they took.
+  const double seconds = std::max(call.seconds - call.copy_out_seconds, call.compute_seconds);
+  run.judge(share_of_cublas, ceiling.seconds / seconds);
+  return call.seconds;
+}
+
+}  // namespace
+
+void add_level3_cases(const Machine& machine) {
+  using enum Kernel;
+  const Index n = machine.scaled(8192);
+  for (const Element element : {Element::s, Element::d, Element::c, Element::z}) {
+    for (const Kernel kernel : {gemm, gemmt, symm, hemm, syrk, herk, syr2k, her2k, trmm, trsm}) {
+      if (!is_complex(element) && (kernel == hemm || kernel == herk || kernel == her2k)) continue;
+      const Workload workload = square(n, Pattern::resident, kernel, element);
+      add_case(machine.case_name("level3", routine_name(kernel, element) + "/" + std::to_string(n)),
+               [=](Case& run) { return compare(run, machine, workload); });
+    }
+  }
+}
+
+}  // namespace semblas::bench

@@ -1,0 +1,80 @@
+// What is timed, who runs it, and what comes of it. These values pass between processes as bytes.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "core/blas_call.hpp"
+
+namespace semblas::bench {
+
+/// Which operands a repetition shares with the one before.
+enum class Pattern : std::uint8_t {
+  cold,      ///< None.
+  resident,  ///< All.
+  update,    ///< C only, to which the product of two new matrices is added.
+  chain,     ///< None, but it is `chain_length` products, each an operand of the next.
+};
+inline constexpr int chain_length = 4;
+
+/// C is m x n and the sums have length k. Sides are left and triangles lower.
+struct Workload {
+  Kernel kernel = Kernel::gemm;
+  Element element = Element::d;
+  Index m = 0;
+  Index n = 0;
+  Index k = 0;
+  Op op_a = Op::none;  ///< For gemm only.
+  Pattern pattern = Pattern::cold;
+  int repetitions = 5;  ///< After the first call, which is timed apart.
+  int bystanders = 0;   ///< Small matrices that pass through the engine beforehand, and stay.
+};
+
+enum class EngineKind : std::uint8_t {
+  linked,    ///< The program's dgemm_ and its kin: the host's, or those of a preloaded library.
+  semblas,   ///< The same, known to be libsemblas.so's.
+  resident,  ///< cuBLAS on matrices that were put on one GPU before the clock started.
+  copying,   ///< Copy, cuBLAS, copy back: the simplest port.
+  xt,        ///< cuBLASXt.
+};
+
+enum class Memory : std::uint8_t {
+  pageable,
+  autopin,  ///< Pageable, and the engine pins it around each call.
+  pinned,   ///< Registered with CUDA before the clock starts.
+};
+
+struct EngineChoice {
+  EngineKind kind = EngineKind::linked;
+  Memory memory = Memory::pageable;
+  int tile = 0;  ///< cuBLASXt's; 0 leaves its default.
+
+  bool operator==(const EngineChoice&) const = default;
+};
+
+/// One repetition. Only semblas fills the fields after the first two.
+struct Sample {
+  double seconds = 0;
+  double cpu_seconds = 0;  ///< Of all threads. Always measured, never modelled.
+  double compute_seconds = 0;
+  double copy_in_seconds = 0;
+  double copy_out_seconds = 0;
+  Index offloaded_calls = 0;
+  Index bytes_to_device = 0;
+};
+
+struct Outcome {
+  Sample median;
+  double first_seconds = 0;
+  double least_cpu_seconds = 0;
+  Index added_bytes = 0;  ///< The process's memory, but for its files and the operands.
+};
+
+/// A worker's answer: the engine's description to its choice, and an outcome to each workload.
+struct Reply {
+  bool failed = false;
+  std::array<char, 256> text{};
+  Outcome outcome;
+};
+
+}  // namespace semblas::bench

@@ -1,0 +1,31 @@
+// Each contender runs in a process of its own, since semblas and NVBLAS read their settings once.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "bench/trial.hpp"
+
+namespace semblas::bench {
+
+struct Contender {
+  EngineChoice engine;
+  std::map<std::string, std::string> environment;  ///< Over this process's own.
+  /// Whether its process may live on for the next measurement, which saves starting CUDA again.
+  bool stays = false;
+
+  bool operator==(const Contender&) const = default;
+};
+
+/// These throw std::runtime_error if the contender fails or gives a wrong result.
+Outcome measure(const Contender& contender, const Workload& workload);
+std::string describe(const Contender& contender);
+
+/// Ends the processes that stayed.
+void dismiss_workers();
+
+/// The argument that makes this program a worker, and what it then does.
+inline constexpr const char* worker_argument = "--worker";
+int serve();
+
+}  // namespace semblas::bench
