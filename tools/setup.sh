@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing, and nothing else.
 #
-# usage: tools/setup.sh [test] [lint] [bundle]
+# usage: tools/setup.sh [demo] [test] [lint] [bundle]
 #
 # What the library needs is always included. Debian's packages go into the system, through sudo if
 # need be; the CUDA Toolkit, where there is none, and the Python linters go into .deps/.
@@ -11,9 +11,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 build_packages=(g++ gfortran cmake ninja-build libopenblas-dev libblas-dev liblapack-dev libfmt-dev
   libxxhash-dev libboost-dev nlohmann-json3-dev libcli11-dev)
 test_packages=(libgtest-dev libbenchmark-dev libblas-test liblapack-test libopenblas64-0 pkgconf
-  python3-numpy python3-scipy)
+  jq python3-numpy python3-scipy)
 lint_packages=(clang-format clang-tidy shellcheck git python3-venv)
-bundle_packages=(xz-utils patchelf)
 cuda_wheels='cuda-toolkit[nvcc,crt,nvvm,cudart,cccl,culibos,nvtx,cublas,cusolver]==13.0.2'
 lint_wheels=(ruff==0.17.8 mypy==2.5.0 numpy==2.2.6)
 
@@ -68,11 +67,12 @@ install_linters() {
 packages=("${build_packages[@]}")
 for group in "$@"; do
   case $group in
+    demo) packages+=(jq) ;;
     test) packages+=("${test_packages[@]}") ;;
     lint) packages+=("${lint_packages[@]}") ;;
-    bundle) packages+=("${bundle_packages[@]}") ;;
+    bundle) packages+=(xz-utils) ;;
     *)
-      echo "usage: tools/setup.sh [test] [lint] [bundle]" >&2
+      echo "usage: tools/setup.sh [demo] [test] [lint] [bundle]" >&2
       exit 2
       ;;
   esac

@@ -1,0 +1,14 @@
+if(NOT TARGET semblas)
+  return()
+endif()
+
+add_test(NAME installation COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installation.sh ${PROJECT_BINARY_DIR})
+
+# The benchmarks check every result, so their rehearsal tests them and the library both.
+add_test(NAME bench_rehearsed COMMAND semblas-bench
+  "--benchmark_filter=^rehearsed/(gemm/256/|level3/[dc]|grid/dgemm/512x512x32)")
+add_test(NAME bench_modelled COMMAND semblas-bench "--benchmark_filter=^modelled/(overlap|traffic)/")
+set_tests_properties(installation bench_modelled PROPERTIES ENVIRONMENT OPENBLAS_NUM_THREADS=1)
+set_tests_properties(bench_rehearsed PROPERTIES
+  ENVIRONMENT "OPENBLAS_NUM_THREADS=1;SEMBLAS_SIMULATE=h100")
+set_tests_properties(bench_modelled PROPERTIES FAIL_REGULAR_EXPRESSION MISSED)

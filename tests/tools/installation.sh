@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# Installs a build, moves the installation, and uses it in each of the ways that are documented.
+#
+# usage: installation.sh BUILD
+set -euo pipefail
+
+here=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cmake --install "$1" --prefix "$scratch/first" >/dev/null
+prefix="$scratch/moved to here"
+mv "$scratch/first" "$prefix"
+cd "$scratch"
+
+"$here/../../tools/demo.sh" "$prefix"
+
+export SEMBLAS_OFFLOAD=always
+[[ ${SEMBLAS_TEST_GPU:-} == 1 ]] || export SEMBLAS_SIMULATE=h100
+
+cmake -S "$here/consumer" -B consumer -G Ninja -DCMAKE_PREFIX_PATH="$prefix" >/dev/null
+cmake --build consumer
+consumer/consumer
+
+# shellcheck disable=SC2162  # pkg-config escapes spaces with backslashes.
+read -a flags < <(PKG_CONFIG_PATH="$prefix/lib/pkgconfig" pkgconf --cflags --libs semblas)
+cc "$here/consumer/consumer.c" "${flags[@]}" -o by_pkg_config
+./by_pkg_config
