@@ -21,7 +21,8 @@ block()
   set(roots ${root} ${root}/targets/${CMAKE_SYSTEM_PROCESSOR}-linux ${root}/targets/sbsa-linux)
   find_path(SEMBLAS_CUDA_INCLUDE cuda_runtime_api.h HINTS ${roots} PATH_SUFFIXES include REQUIRED)
   find_path(SEMBLAS_CUBLAS_INCLUDE cublas_v2.h HINTS ${roots} PATH_SUFFIXES include REQUIRED)
-  find_path(SEMBLAS_NVTX_INCLUDE nvtx3/nvToolsExt.h HINTS ${roots} PATH_SUFFIXES include)
+  find_path(SEMBLAS_NVTX_INCLUDE nvtx3/nvToolsExt.h
+    HINTS ${roots} PATH_SUFFIXES include NO_DEFAULT_PATH)
   find_library(SEMBLAS_CUDART libcudart_static.a HINTS ${roots} PATH_SUFFIXES lib64 lib REQUIRED)
   find_library(SEMBLAS_CUBLAS libcublas.so.${SEMBLAS_CUDA_MAJOR}
     HINTS ${roots} PATH_SUFFIXES lib64 lib REQUIRED)

@@ -111,8 +111,8 @@ using Functor = std::variant<CopyBand<float>, CopyBand<double>, CopyBand<std::co
                              UpdateBand<float>, UpdateBand<double>, UpdateBand<std::complex<float>>,
                              UpdateBand<std::complex<double>>>;
 
-/// Queues `functor` for a grid that is not empty, on a stream of the current device. Returns what
-/// cudaLaunchKernel does. Each module defines it.
+/// Queues `functor` for a grid that is not empty, on a stream of the current device. Returns the
+/// status of the launch. Each module defines it.
 cudaError_t launch(cudaStream_t stream, Index m, Index n, const Functor& functor);
 
 }  // namespace semblas::device::cuda

@@ -32,12 +32,9 @@ cudaError_t launch(cudaStream_t stream, Index m, Index n, const Functor& functor
   const dim3 block(rows, block_threads / rows);
   // Four columns to a thread make up for the cost of starting it.
   const dim3 grid(blocks_for(m, block.x), blocks_for(n, Index{block.y} * (m > 1 ? 4 : 1)));
-  return std::visit(
-      [&]<class Body>(Body body) {
-        void* arguments[] = {&m, &n, &body};
-        return cudaLaunchKernel(for_each_index<Body>, grid, block, arguments, 0, stream);
-      },
-      functor);
+  std::visit([&](const auto& body) { for_each_index<<<grid, block, 0, stream>>>(m, n, body); },
+             functor);
+  return cudaGetLastError();
 }
 
 }  // namespace semblas::device::cuda
