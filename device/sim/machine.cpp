@@ -213,9 +213,11 @@ cudaError_t Machine::query(Point point, const Past& past) {
 
 cudaError_t Machine::retire(const Past& past) {
   const Streams::Failures failures = streams_.retire(past);
-  const int lost = failures.lost_gpu;
-  if (lost >= 0 && !gpus_[lost].is_loss_reported) return health(lost);
-  return static_cast<cudaError_t>(failures.error);
+  if (failures.lost_gpu < 0) return static_cast<cudaError_t>(failures.error);
+  // Work of a sound GPU depended on a lost one. It fails even if the loss is known, since the call
+  // that reported it may have been another thread's; but then the error is not the sticky one.
+  return gpus_[failures.lost_gpu].is_loss_reported ? cudaErrorOperatingSystem
+                                                   : health(failures.lost_gpu);
 }
 
 void Machine::stall(int gpu) {

@@ -52,7 +52,8 @@ double GpuProfile::seconds(const BlasCall& call) const {
   // A thin product spends more on loading and storing than the cube of its flops does: as much as
   // some more rows would cost, and the more so the faster the arithmetic is against the memory.
   const double extra = std::min(32.0, 1.6 * rates.back() / memory);
-  const auto thinnest = static_cast<double>(std::min({call.c.rows, call.c.cols, call.depth()}));
+  const double thinnest = static_cast<double>(std::min({call.c.rows, call.c.cols, call.depth()})) *
+                          std::cbrt(flops_per_update(call.element()) / 2);
   const double thinness = std::max(1.0, (1 + extra / thinnest) / (1 + extra / order));
   const double arithmetic =
       flops * thinness / (square_rate(rates, order) * share_of_gemm_rate(call.kernel));

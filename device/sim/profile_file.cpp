@@ -7,6 +7,7 @@
 #include <cstring>
 #include <memory>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <stdexcept>
 
 #include "device/sim/profile.hpp"
@@ -21,6 +22,9 @@ constexpr std::size_t max_file_bytes = 1 << 20;
 
 [[noreturn]] void refuse(const std::string& cause) { throw std::runtime_error(cause); }
 
+/// Short, and on one line.
+std::string excerpt(const Json& value) { return value.dump(-1, ' ', true).substr(0, 40); }
+
 /// A value, and the name that messages call it by.
 class Field {
  public:
@@ -30,8 +34,8 @@ class Field {
   Field item(std::size_t i) const { return {value_[i], name_ + "[" + std::to_string(i) + "]"}; }
 
   [[noreturn]] void must_be(const std::string& what) const {
-    const std::string found = value_.is_structured() ? std::string("this ") + value_.type_name()
-                                                     : value_.dump(-1, ' ', true).substr(0, 40);
+    const std::string found =
+        value_.is_structured() ? std::string("this ") + value_.type_name() : excerpt(value_);
     refuse((name_.empty() ? "the file" : name_) + " must be " + what + ", not " + found);
   }
 
@@ -102,7 +106,7 @@ class Object {
   void refuse_other_keys() const {
     for (const auto& item : field_.value().items()) {
       if (std::find(known_.begin(), known_.end(), item.key()) != known_.end()) continue;
-      std::string cause = "unknown key " + Json(item.key()).dump(-1, ' ', true).substr(0, 40);
+      std::string cause = "unknown key " + excerpt(Json(item.key()));
       if (!field_.name_.empty()) cause += " in " + field_.name_;
       for (const auto& key : known_) cause += (key == known_.front() ? "; accepted: " : ", ") + key;
       refuse(cause);
@@ -191,7 +195,18 @@ Json parse_file(const std::string& path) {
   }
   if (text.size() > max_file_bytes) refuse("the file is larger than 1 MiB");
   if (text.find('\0') != std::string::npos) refuse("the file is not UTF-8 text");
-  return Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+
+  std::vector<std::set<std::string>> keys;  // Of each open object. JSON would let the last one win.
+  const auto refuse_repeats = [&](int, Json::parse_event_t event, const Json& parsed) {
+    if (event == Json::parse_event_t::object_start) keys.emplace_back();
+    if (event == Json::parse_event_t::object_end) keys.pop_back();
+    if (event == Json::parse_event_t::key &&
+        !keys.back().insert(parsed.get<std::string>()).second) {
+      refuse("the key " + excerpt(parsed) + " is given twice");
+    }
+    return true;
+  };
+  return Json::parse(text, refuse_repeats, /*allow_exceptions=*/true, /*ignore_comments=*/true);
 }
 
 }  // namespace

@@ -1,0 +1,1 @@
+semblas_tests(device/sim semblas_sim)

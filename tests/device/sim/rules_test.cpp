@@ -1,0 +1,175 @@
+// Each rule stops the program that breaks it.
+#include <gtest/gtest.h>
+
+#include <thread>
+
+#include "device/cuda/functors.hpp"
+#include "tests/device/sim/rig.hpp"
+
+namespace semblas::device::sim::test {
+namespace {
+
+constexpr double one = 1;
+
+struct Breach {
+  const char* name;
+  const char* message;
+  void (*commit)(Rig& rig);
+};
+
+void on_new_thread(FunctionRef<void()> body) {
+  std::thread([&] { body(); }).join();
+}
+
+cudaError_t upload_block(Rig& rig, cudaStream_t stream, Index offset, Index rows, Index ld) {
+  return cudaMemcpy2DAsync(rig.a + offset, 8 * ld, rig.host, 8 * rows, 8 * rows, 4,
+                           cudaMemcpyHostToDevice, stream);
+}
+
+// clang-format off
+const Breach breaches[] = {
+  {"ReadBesideWrite", "rule 2: .*cudaMemcpyAsync in stream 1.* before cublasDgemm in stream 0",
+   [](Rig& r) { copy(r.second, r.host, r.a, 16); gemm(r.blas, 4, r.a, r.a, r.c); }},
+  {"WriteBesideRead", "rule 2: .*cublasDgemm.* before cudaMemcpyAsync",
+   [](Rig& r) { gemm(r.blas, 4, r.a, r.a, r.c); copy(r.second, r.host, r.a + 15, 1); }},
+  {"BlocksShareARow", "rule 2",
+   [](Rig& r) { upload_block(r, r.first, 0, 5, 8); upload_block(r, r.second, 4, 4, 8); }},
+  {"PinnedBytesRace", "rule 2",
+   [](Rig& r) { copy(r.first, r.a, r.host, 4); copy(r.second, r.host, r.c, 4); }},
+  {"TimeAloneOrdersNothing", "rule 2", [](Rig& r) {
+     copy(r.second, r.host, r.a, 16);
+     on_device(1);  // On the clock, this waits for the whole GPU.
+     gemm(r.blas, 4, r.a, r.a, r.c); }},
+  {"EventBindsAtTheWait", "rule 2", [](Rig& r) {
+     cudaEvent_t event = record(r.second);
+     cudaStreamWaitEvent(r.first, event, 0);
+     copy(r.second, r.host, r.a, 16);
+     cudaEventRecord(event, r.second);
+     gemm(r.blas, 4, r.a, r.a, r.c); }},
+  {"SharedWorkspace", "rule 2", [](Rig& r) {
+     double* workspace = on_device(64);
+     for (cublasHandle_t handle : {r.blas, r.new_handle(r.second)}) {
+       cublasSetWorkspace(handle, workspace, 512);
+       gemm(handle, 4, r.a, r.a, handle == r.blas ? r.c : r.c + 16);
+     } }},
+
+  {"HostTouchesDevice", "", [](Rig& r) { *static_cast<volatile double*>(r.a) = 1; }},
+  {"PastTheEnd", "rule 3: .*past the end", [](Rig& r) { copy(r.first, r.host, r.a + 1, Rig::count); }},
+  {"KernelOnPinned", "rule 3: .*not its GPU's", [](Rig& r) { gemm(r.blas, 4, r.host, r.a, r.c); }},
+  {"KernelOnOtherGpu", "rule 3: .*not its GPU's", [](Rig& r) {
+     enter(1);
+     double* far = on_device(16);
+     enter(0);
+     gemm(r.blas, 4, far, r.a, r.c); }},
+  {"UseAfterFree", "rule 3", [](Rig& r) { cudaFree(r.a); gemm(r.blas, 4, r.a, r.a, r.c); }},
+  {"Misaligned", "rule 3: .*not aligned", [](Rig& r) {
+     const cuda::Matrix<std::complex<double>> odd{reinterpret_cast<cuDoubleComplex*>(r.a + 1), 1};
+     cuda::launch(r.first, 1, 1, cuda::CopyBand<std::complex<double>>{odd, odd, diagonals::all}); }},
+
+  {"Pageable", "rule 5: .*pageable", [](Rig& r) { copy(r.first, &one, r.a, 1); }},
+  {"SourceChanged", "rule 5: the host changed",
+   [](Rig& r) { copy(r.first, r.host, r.a, 9); r.host[8] = 2; cudaStreamSynchronize(r.first); }},
+  {"WrongDirection", "rule 5: .*direction",
+   [](Rig& r) { cudaMemcpyAsync(r.a, r.host, 8, cudaMemcpyDeviceToHost, r.first); }},
+  {"WrongPeer", "rule 5: .*GPU", [](Rig& r) { cudaMemcpyPeerAsync(r.c, 0, r.a, 1, 8, r.first); }},
+  {"CopyOverlaps", "rule 5: .*overlaps", [](Rig& r) { copy(r.first, r.a, r.a + 3, 4); }},
+  {"WiderThanPitch", "rule 5: .*wider", [](Rig& r) { upload_block(r, r.first, 0, 5, 4); }},
+  {"HugePitch", "rule 5: .*pitch above", [](Rig& r) { upload_block(r, r.first, 0, 5, 1 << 28); }},
+  {"StridedWithinGpu", "rule 5: .*within one GPU",
+   [](Rig& r) { cudaMemcpy2DAsync(r.c, 64, r.a, 64, 8, 2, cudaMemcpyDeviceToDevice, r.first); }},
+
+  {"WaitBeforeRecord", "rule 6", [](Rig& r) { cudaStreamWaitEvent(r.first, new_event(), 0); }},
+  {"QueryBeforeRecord", "rule 6", [](Rig&) { cudaEventQuery(new_event()); }},
+
+  {"DefaultStream", "rule 7", [](Rig& r) { copy(nullptr, r.host, r.a, 1); }},
+  {"HandleWithoutStream", "rule 7", [](Rig& r) { gemm(r.new_handle(nullptr), 4, r.a, r.a, r.c); }},
+  {"BlockingStream", "rule 7",
+   [](Rig& r) { cudaStreamCreateWithPriority(&r.first, cudaStreamDefault, 0); }},
+
+  {"HandleOfOtherGpu", "rule 8: .*handle of GPU 0", [](Rig& r) { enter(1); gemm(r.blas, 4, r.a, r.a, r.c); }},
+  {"StreamOfOtherGpu", "rule 8: .*stream of GPU 1", [](Rig& r) {
+     enter(1);
+     cudaStream_t far = new_stream();
+     enter(0);
+     gemm(r.new_handle(far), 4, r.a, r.a, r.c); }},
+  {"NewThreadHasNoDevice", "rule 8: .*no current device", [](Rig&) { on_new_thread([] { on_device(1); }); }},
+  {"ProgramsStateNotSaved", "rule 8: .*outside",
+   [](Rig&) { on_new_thread([] { cudaSetDevice(0); on_device(1); }); }},
+
+  {"FreeWhilePending", "rule 10: cudaFree .*cublasDgemm",
+   [](Rig& r) { gemm(r.blas, 4, r.a, r.a, r.c); cudaFree(r.a); }},
+  {"FreePinnedWhilePending", "rule 10", [](Rig& r) { copy(r.first, r.host, r.a, 1); cudaFreeHost(r.host); }},
+  {"DestroyedStream", "rule 12", [](Rig& r) { cudaStreamDestroy(r.second); record(r.second); }},
+
+  {"ZeroSize", "rule 13: .*zero size", [](Rig& r) {
+     cublasDgemm_64(r.blas, CUBLAS_OP_N, CUBLAS_OP_N, 4, 4, 0, &one, r.a, 4, r.a, 4, &one, r.c, 4); }},
+  {"ZeroAlpha", "rule 13: .*zero alpha", [](Rig& r) { gemm(r.blas, 4, r.a, r.a, r.c, 0); }},
+  {"NegativeIncrement", "rule 13: .*increment", [](Rig& r) {
+     cublasDgemv_64(r.blas, CUBLAS_OP_N, 4, 4, &one, r.a, 4, r.a, -1, &one, r.c, 1); }},
+  {"OutputOverInput", "rule 13: .*over its input", [](Rig& r) { gemm(r.blas, 4, r.a, r.c, r.c + 15); }},
+  {"HugeGemv", "rule 13: .*2.31", [](Rig& r) {
+     cublasDgemv_64(r.blas, CUBLAS_OP_N, 4, 4, &one, r.a, 1 << 29, r.a, 1, &one, r.c, 1); }},
+
+  {"LowPrecisionHandle", "rule 14", [](Rig& r) { cublasSetMathMode(r.blas, CUBLAS_TF32_TENSOR_OP_MATH); }},
+  {"HandleOnTwoThreads", "rule 14: .*another thread", [](Rig& r) {
+     const auto use = [&] { for (enter(0);;) cublasSetStream(r.blas, r.first); };
+     std::thread(use).detach();
+     use(); }},
+};
+// clang-format on
+
+class RuleDeathTest : public testing::TestWithParam<Breach> {};
+
+TEST_P(RuleDeathTest, Stops) {
+  const auto commit = [&] {
+    Rig rig(machine("h100", 2));
+    GetParam().commit(rig);
+  };
+  EXPECT_DEATH(commit(), GetParam().message);
+}
+
+INSTANTIATE_TEST_SUITE_P(Breaches, RuleDeathTest, testing::ValuesIn(breaches),
+                         [](const auto& each) { return each.param.name; });
+
+TEST(TimeOnlyDeathTest, StillFindsRaces) {
+  const auto race = [] {
+    Settings settings = machine();
+    settings.simulate_arithmetic = false;
+    Rig rig(settings);
+    copy(rig.first, rig.host, rig.a, 4);
+    copy(rig.second, rig.host, rig.a, 4);
+  };
+  EXPECT_DEATH(race(), "rule 2");
+}
+
+TEST(ForkDeathTest, ChildHasNoCudaAndNoPinnedMemory) {
+  Rig rig;
+  ok(copy(rig.first, rig.host, rig.a, 4));
+  const auto use_cuda = [&] {
+    const bool is_as_cuda = cudaStreamSynchronize(rig.first) == cudaErrorInitializationError &&
+                            gemm(rig.blas, 4, rig.a, rig.a, rig.c) != CUBLAS_STATUS_SUCCESS;
+    _exit(is_as_cuda && rig.cores().now() > 0 ? 0 : 1);
+  };
+  EXPECT_EXIT(use_cuda(), testing::ExitedWithCode(0), "");
+  EXPECT_DEATH(*static_cast<volatile double*>(rig.host) = 1, "");
+  EXPECT_EQ(cudaStreamSynchronize(rig.first), cudaSuccess);
+}
+
+bool exits_with_status = false;
+
+// A destructor runs after the exit handlers of a library that was loaded later.
+[[gnu::destructor]] void exit_with_status() {
+  if (exits_with_status) _exit(cudaSetDevice(0));
+}
+
+TEST(ExitDeathTest, LateCallsFindTheRuntimeUnloading) {
+  const auto leave = [] {
+    const Rig rig;
+    exits_with_status = true;
+    std::exit(0);
+  };
+  EXPECT_EXIT(leave(), testing::ExitedWithCode(cudaErrorCudartUnloading), "");
+}
+
+}  // namespace
+}  // namespace semblas::device::sim::test
