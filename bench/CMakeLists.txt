@@ -12,6 +12,9 @@ target_link_libraries(semblas-bench PRIVATE semblas_sim_profile semblas_device b
 cmake_path(GET SEMBLAS_CUBLAS PARENT_PATH cuda_libraries)
 set_target_properties(semblas-bench PROPERTIES BUILD_RPATH "$ORIGIN/../lib;${cuda_libraries}")
 add_dependencies(semblas-bench semblas semblas_sim_module semblas_bench_peers)
+if(TARGET semblas_cuda_module)
+  add_dependencies(semblas-bench semblas_cuda_module)
+endif()
 
 add_library(semblas_bench_peers MODULE peers.cpp)
 target_include_directories(semblas_bench_peers PRIVATE ${PROJECT_SOURCE_DIR})

@@ -96,8 +96,8 @@ void Case::judge(const Target& target, double value) {
   section->rows.push_back({name_, value});
 }
 
-void add_case(const std::string& name, std::function<double(Case&)> body) {
-  benchmark::RegisterBenchmark(name.c_str(), run_case, name, std::move(body))
+void add_case(const std::string& name, const std::function<double(Case&)>& body) {
+  benchmark::RegisterBenchmark(name.c_str(), run_case, name, body)
       ->Iterations(1)
       ->UseManualTime()
       ->Unit(benchmark::kMillisecond);

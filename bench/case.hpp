@@ -36,7 +36,7 @@ class Case {
 };
 
 /// `body` returns the seconds for the Time column: semblas's. If it throws, the run fails.
-void add_case(const std::string& name, std::function<double(Case&)> body);
+void add_case(const std::string& name, const std::function<double(Case&)>& body);
 
 /// False if a case failed. A missed target is no failure.
 bool print_closing_table();

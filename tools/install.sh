@@ -19,6 +19,9 @@ tools/setup.sh
 tools/build.sh release -DSEMBLAS_TESTS=OFF
 cmake --install build/release --prefix "$prefix" >/dev/null
 
+if grep -q '^SEMBLAS_CUBLAS:.*/\.deps/' build/release/CMakeCache.txt; then
+  echo "semblas loads cuBLAS from $PWD/.deps/cuda/lib. If that moves, name it in LD_LIBRARY_PATH."
+fi
 echo "Installed in $prefix. To run a program on the GPUs:"
 if [[ $prefix == *\ * ]]; then
   # The loader splits LD_PRELOAD at spaces, but finds a bare name by the search path.

@@ -15,6 +15,7 @@ test_packages=(libgtest-dev libbenchmark-dev libblas-test liblapack-test libopen
 lint_packages=(clang-format clang-tidy shellcheck git python3-venv)
 cuda_wheels='cuda-toolkit[nvcc,crt,nvvm,cudart,cccl,culibos,nvtx,cublas,cusolver]==13.0.2'
 lint_wheels=(ruff==0.17.8 mypy==2.5.0 numpy==2.2.6)
+export PIP_ROOT_USER_ACTION=ignore # It installs nothing into the system.
 
 fail() {
   echo "setup: $*" >&2
@@ -48,7 +49,7 @@ install_packages() {
 
 install_toolkit() {
   python3 -m pip --version >/dev/null 2>&1 || install_packages python3-pip
-  echo "setup: found no CUDA Toolkit 12 or 13; fetching NVIDIA's into .deps/ (2 GB)"
+  echo "setup: found no CUDA Toolkit 12 or 13; fetching NVIDIA's into .deps/ (1.3 GB)"
   rm -rf .deps/wheels .deps/cuda
   python3 -m pip install --quiet --no-compile --target .deps/wheels "$cuda_wheels" ||
     fail "the CUDA Toolkit is missing and could not be fetched; install it, or set CUDAToolkit_ROOT"
