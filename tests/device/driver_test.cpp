@@ -201,7 +201,10 @@ TEST(Driver, RealModuleWithoutADriverSaysSoQuietly) {
   EXPECT_EQ(opened.simulated, "");
   EXPECT_NE(opened.driver != nullptr, !opened.no_gpu.empty());
   if (!opened.driver) {
-    EXPECT_NE(opened.no_gpu.find("NVIDIA"), std::string::npos) << opened.no_gpu;
+    // A bundle may be rehearsed on a machine that lacks CUDA's libraries too.
+    const bool lacks_library = opened.no_gpu.starts_with("a CUDA library was not found: libcu");
+    EXPECT_TRUE(lacks_library || opened.no_gpu.find("NVIDIA") != std::string::npos)
+        << opened.no_gpu;
   }
 }
 #endif
