@@ -19,7 +19,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wshadow;${werror
 if(SEMBLAS_SANITIZE)
   add_compile_options(
     "$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${SEMBLAS_SANITIZE};-fno-sanitize-recover=all>")
-  add_link_options($<HOST_LINK:-fsanitize=${SEMBLAS_SANITIZE}>)
+  add_link_options(-fsanitize=${SEMBLAS_SANITIZE})
 endif()
 
 # semblas_folder(NAME [LIBRARY...]): the static library semblas_NAME, of this folder's sources.
