@@ -1,0 +1,11 @@
+// Copies between matrices in host memory.
+#pragma once
+
+#include "core/matrix_view.hpp"
+
+namespace semblas {
+
+/// Copies the elements on the diagonals `which` between views of one shape, and touches no others.
+void copy(const MatrixView& from, const MatrixView& to, Range which = diagonals::all);
+
+}  // namespace semblas
