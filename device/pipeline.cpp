@@ -1,0 +1,224 @@
+#include "device/pipeline.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace semblas::device {
+namespace {
+
+/// For each direction of each GPU: about a millisecond of a fast link.
+constexpr Index ring_bytes = 6 * max_transfer_bytes;
+constexpr Index least_ring_bytes = 2 * max_transfer_bytes;
+
+bool is(Lane lane, StreamKind kind) { return lane != Lane::host() && lane.kind() == kind; }
+
+}  // namespace
+
+Pipeline::Pipeline(Driver& driver, Timeline& timeline)
+    : driver_(driver), timeline_(timeline), first_job_(driver.cores().jobs_done()) {
+  queues_.push_back({Lane::host()});
+  for (int gpu = 0; gpu < driver.gpu_count(); ++gpu) {
+    for (int kind = 0; kind < stream_kind_count; ++kind) {
+      queues_.push_back({Lane(gpu, static_cast<StreamKind>(kind))});
+    }
+  }
+}
+
+Ticket Pipeline::add(Lane lane, std::unique_ptr<Step> step) {
+  Queue& own = queues_[lane.index()];
+  own.entries.push_back({std::move(step), next_age_++});
+  ++backlog_;
+  return {lane, own.retired + std::ssize(own.entries) - 1};
+}
+
+bool Pipeline::are_retired(const Tickets& tickets) const {
+  return std::all_of(tickets.begin(), tickets.end(), [&](Ticket t) { return is_retired(t); });
+}
+
+void Pipeline::prepare(int gpu) {
+  ring(queues_[Lane(gpu, StreamKind::upload).index()]);
+  ring(queues_[Lane(gpu, StreamKind::download).index()]);
+}
+
+Ring& Pipeline::ring(Queue& own) {
+  if (!own.ring) {
+    Gpu& gpu = driver_.gpu(own.lane.gpu());
+    const Index bytes =
+        std::max(round_down(ring_bytes / gpu.info().sharers, max_transfer_bytes), least_ring_bytes);
+    own.ring.emplace(gpu.allocate_pinned(bytes), bytes);
+  }
+  return *own.ring;
+}
+
+bool Pipeline::can_issue(Queue& own) {
+  const Entry* entry = own.next_to_issue();
+  if (entry == nullptr) return false;
+  const Step& step = *entry->step;
+  for (const Ticket ticket : step.after_on_device) {
+    if (ticket.serial >= queue(ticket.lane).issued) return false;
+  }
+  // A download touches the host only when it is drained.
+  if (!is(own.lane, StreamKind::download) && !are_retired(step.after_on_host)) return false;
+  return step.staged_bytes == 0 || ring(own).has_room(step.staged_bytes);
+}
+
+void Pipeline::issue(Queue& own) {
+  Entry& entry = *own.next_to_issue();
+  Step& step = *entry.step;
+  if (own.lane == Lane::host()) {
+    entry.begin_seconds = driver_.cores().now();
+    driver_.cores().start(step.host_work, [&step] { step.compute(); });
+    ++own.issued;
+    return;
+  }
+  Stream& stream = driver_.gpu(own.lane.gpu()).stream(own.lane.kind());
+  for (const Ticket ticket : step.after_on_device) {
+    if (ticket.lane == own.lane || is_retired(ticket)) continue;
+    const Queue& other = queue(ticket.lane);
+    const Entry& earlier = other.entries[ticket.serial - other.retired];
+    if (!earlier.has_ended) stream.wait(earlier.end);
+  }
+  if (step.staged_bytes > 0 && entry.staged == nullptr) {
+    entry.staged = ring(own).take(step.staged_bytes);
+  }
+  if (timeline_.times_steps()) entry.begin = stream.record(true);
+  step.issue(stream, entry.staged);
+  entry.end = stream.record(timeline_.times_steps());
+  ++own.issued;
+}
+
+bool Pipeline::oldest_has_ended(Queue& own) {
+  if (own.issued == own.retired) return false;
+  Entry& entry = own.entries.front();
+  if (entry.has_ended) return true;
+  if (own.lane == Lane::host()) {
+    entry.has_ended = driver_.cores().jobs_done() - first_job_ + dropped_jobs_ > own.retired;
+    if (entry.has_ended) {
+      timeline_.add_host(entry.step->name, entry.step->amount, entry.begin_seconds, true);
+    }
+  } else if (driver_.gpu(own.lane.gpu()).is_done(entry.end)) {
+    if (timeline_.times_steps()) timeline_.add(own.lane, *entry.step, entry.begin, entry.end);
+    entry.has_ended = true;
+  }
+  return entry.has_ended;
+}
+
+void Pipeline::retire_oldest(Queue& own) noexcept {
+  Entry& entry = own.entries.front();
+  entry.step->retire();
+  if (entry.staged != nullptr) own.ring->give_back_oldest();
+  drop_oldest(own);
+}
+
+void Pipeline::drop_oldest(Queue& own) noexcept {
+  for (const Event event : {own.entries.front().begin, own.entries.front().end}) {
+    if (event.handle != nullptr) driver_.gpu(own.lane.gpu()).recycle(event);
+  }
+  own.entries.pop_front();
+  ++own.retired;
+  --backlog_;
+}
+
+bool Pipeline::poll() {
+  bool has_moved = false;
+  for (bool again = !is_failing_; std::exchange(again, false);) {
+    for (Queue& own : queues_) {
+      if (own.entries.empty() || is(own.lane, StreamKind::upload)) continue;
+      for (; can_issue(own); has_moved = again = true) issue(own);
+    }
+  }
+  for (Queue& own : queues_) {
+    if (is_failing_ || own.entries.empty() || is(own.lane, StreamKind::download)) continue;
+    for (; oldest_has_ended(own); has_moved = true) retire_oldest(own);
+  }
+  return has_moved;
+}
+
+Pipeline::Entry* Pipeline::ready_to_stage(Queue& own) {
+  if (own.entries.empty() || own.is_staging) return nullptr;
+  if (is(own.lane, StreamKind::upload)) return can_issue(own) ? own.next_to_issue() : nullptr;
+  if (!is(own.lane, StreamKind::download) || !oldest_has_ended(own)) return nullptr;
+  return are_retired(own.entries.front().step->after_on_host) ? &own.entries.front() : nullptr;
+}
+
+void Pipeline::stage(Lock& lock, Queue& own, Entry& entry) {
+  Step& step = *entry.step;
+  const bool is_upload = is(own.lane, StreamKind::upload);
+  const double amount = step.amount;
+  if (is_upload) entry.staged = ring(own).take(step.staged_bytes);
+  own.is_staging = true;
+  lock.unlock();
+  const double begin_seconds = driver_.cores().now();
+  if (is_upload) {
+    step.fill(entry.staged);
+  } else {
+    step.drain(entry.staged);
+  }
+  lock.lock();
+  own.is_staging = false;
+  if (!is_upload) retire_oldest(own);
+  if (is_upload && !is_failing_) issue(own);
+  timeline_.add_host(is_upload ? "pack" : "unpack", amount, begin_seconds);
+}
+
+bool Pipeline::advance(Lock& lock) {
+  const bool has_moved = poll();
+  Queue* chosen = nullptr;
+  Entry* oldest = nullptr;
+  for (Queue& own : queues_) {
+    Entry* entry = is_failing_ ? nullptr : ready_to_stage(own);
+    if (entry == nullptr || (oldest != nullptr && oldest->age < entry->age)) continue;
+    chosen = &own;
+    oldest = entry;
+  }
+  if (chosen == nullptr) return has_moved;
+  stage(lock, *chosen, *oldest);  // No failure can be seen through while a step is being staged.
+  return true;
+}
+
+void Pipeline::idle(Lock& lock, int rounds) {
+  lock.unlock();
+  driver_.cores().idle(rounds);
+  lock.lock();
+}
+
+void Pipeline::wait_until(Lock& lock, FunctionRef<bool()> is_done) {
+  const Index failures = failures_;
+  for (int rounds = 0; !is_done();) {
+    if (advance(lock)) {
+      rounds = 0;
+    } else {
+      idle(lock, rounds++);
+    }
+    if (failures != failures_) throw Abandoned();
+  }
+}
+
+std::optional<std::vector<bool>> Pipeline::abandon(Lock& lock) noexcept {
+  if (std::exchange(is_failing_, true)) {
+    const Index failures = failures_;
+    for (int rounds = 0; failures == failures_;) idle(lock, rounds++);
+    return std::nullopt;
+  }
+  Queue& jobs = queues_[Lane::host().index()];
+  const auto is_staging = [](const Queue& own) { return own.is_staging; };
+  for (int rounds = 0;; idle(lock, rounds++)) {
+    while (oldest_has_ended(jobs)) retire_oldest(jobs);
+    if (jobs.issued == jobs.retired && std::none_of(queues_.begin(), queues_.end(), is_staging))
+      break;
+  }
+  std::vector<bool> works(driver_.gpu_count());
+  for (int gpu = 0; gpu < driver_.gpu_count(); ++gpu) works[gpu] = driver_.gpu(gpu).recover();
+
+  dropped_jobs_ += std::ssize(jobs.entries);
+  for (Queue& own : queues_) {
+    while (!own.entries.empty()) drop_oldest(own);
+    own.issued = own.retired;
+    if (own.ring) own.ring->give_back_all();
+  }
+  is_failing_ = false;
+  ++failures_;
+  return works;
+}
+
+}  // namespace semblas::device

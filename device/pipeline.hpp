@@ -1,0 +1,103 @@
+// Runs queued steps on their lanes, each as early as what it waits for allows.
+#pragma once
+
+#include <deque>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "device/ring.hpp"
+#include "device/step.hpp"
+#include "device/timeline.hpp"
+
+namespace semblas::device {
+
+/// Holds the one mutex that guards a Pipeline and all that feeds it.
+using Lock = std::unique_lock<std::mutex>;
+
+/// Thrown at a thread whose steps were dropped while it did not hold the lock.
+struct Abandoned : std::exception {
+  const char* what() const noexcept override { return "another call met a GPU error"; }
+};
+
+/// It has no thread of its own: whoever waits for a step drives all lanes, for all callers. A step
+/// waits only for steps queued before it, so the oldest can always run.
+///
+/// Functions that take the Lock release it while they stage data or idle. They throw DeviceError,
+/// after which the caller must abandon(), or Abandoned if another thread has done so.
+class Pipeline {
+ public:
+  Pipeline(Driver& driver, Timeline& timeline);
+
+  Ticket add(Lane lane, std::unique_ptr<Step> step);
+  bool is_retired(Ticket ticket) const { return ticket.serial < queue(ticket.lane).retired; }
+  bool are_retired(const Tickets& tickets) const;
+  /// Steps that are queued and have not retired.
+  Index backlog() const { return backlog_; }
+
+  /// Pins a GPU's rings now rather than at its first transfer.
+  void prepare(int gpu);
+  /// Issues and retires what needs no waiting or staging. Says whether there was any.
+  bool poll();
+  /// The same, and stages one transfer if one is ready.
+  bool advance(Lock& lock);
+  void wait_until(Lock& lock, FunctionRef<bool()> is_done);
+  void wait(Lock& lock, const Tickets& tickets) {
+    wait_until(lock, [&] { return are_retired(tickets); });
+  }
+
+  /// Drops every step once nothing runs any more. Says which GPUs still work; nothing if another
+  /// thread got there first.
+  std::optional<std::vector<bool>> abandon(Lock& lock) noexcept;
+
+ private:
+  struct Entry {
+    std::unique_ptr<Step> step;
+    Index age = 0;  ///< Orders the steps of all lanes.
+    std::byte* staged = nullptr;
+    Event begin;
+    Event end;
+    double begin_seconds = 0;
+    bool has_ended = false;  ///< On the GPU.
+  };
+
+  /// Holds the steps with serials from `retired` on. Those before `issued` are under way.
+  struct Queue {
+    Lane lane;
+    std::deque<Entry> entries;
+    Index retired = 0;
+    Index issued = 0;
+    std::optional<Ring> ring;
+    bool is_staging = false;  ///< Some thread is filling or draining a step, without the lock.
+
+    Entry* next_to_issue() {
+      return issued - retired < std::ssize(entries) ? &entries[issued - retired] : nullptr;
+    }
+  };
+
+  const Queue& queue(Lane lane) const { return queues_[lane.index()]; }
+  Ring& ring(Queue& own);
+  bool can_issue(Queue& own);
+  void issue(Queue& own);
+  bool oldest_has_ended(Queue& own);
+  void retire_oldest(Queue& own) noexcept;
+  void drop_oldest(Queue& own) noexcept;
+  /// The step of this lane that is ready to be filled or drained, if any.
+  Entry* ready_to_stage(Queue& own);
+  void stage(Lock& lock, Queue& own, Entry& entry);
+  void idle(Lock& lock, int rounds);
+
+  Driver& driver_;
+  Timeline& timeline_;
+  std::deque<Queue> queues_;
+  Index next_age_ = 0;
+  Index backlog_ = 0;
+  Index first_job_;  ///< What Cores::jobs_done() said before our first job.
+  Index dropped_jobs_ = 0;
+  bool is_failing_ = false;
+  Index failures_ = 0;
+};
+
+}  // namespace semblas::device
