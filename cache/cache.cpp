@@ -1,0 +1,178 @@
+#include "cache/cache.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace semblas::cache {
+namespace {
+
+Zone zone_at(const Zone& extent, const Operand& operand) {
+  return zone_of(operand.view, operand.diagonals).shifted(extent.rows().begin, extent.cols().begin);
+}
+
+}  // namespace
+
+Cache::Cache(const Settings& settings, device::Driver& driver, device::Pipeline& pipeline,
+             device::Timeline& timeline)
+    : driver_(driver),
+      pipeline_(pipeline),
+      transfers_(driver, pipeline),
+      storage_(settings, driver, pipeline, timeline, transfers_),
+      detector_(settings.tracking, driver, timeline, directory_) {}
+
+Cache::Forecast Cache::forecast(const Operand& operand) const {
+  Forecast forecast{.will_be_protected = detector_.will_protect(operand, nullptr)};
+  if (operand.is_temporary) return forecast;
+  const Index size = operand.view.element_bytes();
+  for (const Region* region : directory_.overlapping(operand.view.span())) {
+    const std::optional<Zone> extent = region->layout.locate(operand.view);
+    if (!extent) continue;
+    const Zone zone = zone_at(*extent, operand);
+    forecast.resident += region->valid_in(zone).count() * size;
+    forecast.will_be_protected = detector_.will_protect(operand, region);
+    forecast.is_trusted = forecast.will_be_protected && region->trusted.overlaps(zone);
+    for (const Replica& replica : region->replicas) {
+      if (replica.valid.overlaps(zone)) forecast.gpus |= std::uint64_t{1} << (replica.gpu % 64);
+    }
+  }
+  return forecast;
+}
+
+void Cache::drop(Region& region) {
+  while (!region.replicas.empty()) storage_.destroy(region.replicas.front());
+}
+
+Lease& Cache::acquire(const Operand& operand, RoutineStatistics& statistics, bool is_reused) {
+  Region* region = nullptr;
+  if (!operand.is_temporary && detector_.tracking() != Tracking::off) {
+    region = directory_.claim(operand.view, [&](Region& old) { drop(old); });
+  }
+  if (region == nullptr) region = &directory_.add_private(operand.view);
+
+  Lease& lease = leases_.emplace_back();
+  lease.operand = operand;
+  lease.statistics = &statistics;
+  lease.region = region;
+  lease.extent = *region->layout.locate(operand.view);
+  lease.zone = zone_at(lease.extent, operand);
+  lease.held.resize(driver_.gpu_count());
+  region->leases.push_back(&lease);
+
+  // A matrix that cannot stay whole is evicted in the order in which the next call wants it.
+  Index memory_bytes = 0;
+  for (int gpu = 0; gpu < driver_.gpu_count(); ++gpu) {
+    memory_bytes += storage_.arena(gpu).limit_bytes();
+  }
+  lease.keeps_digests = !region->is_private && operand.bytes() <= memory_bytes;
+  if (is_reused) region->protection.unchanged_uses = region->protection.uses_needed;
+  try {
+    detector_.check(lease);
+  } catch (...) {
+    // Its pages may have been armed and trusted before its copies were found outdated.
+    region->trusted.clear();
+    release(lease, false);
+    throw;
+  }
+  return lease;
+}
+
+void Cache::release(Lease& lease, bool is_complete) noexcept {
+  Region& region = *lease.region;
+  unpin(lease);
+  for (int gpu = 0; gpu < driver_.gpu_count(); ++gpu) let_go(lease, gpu);
+  if (lease.operand.writes()) {
+    region.trusted.remove(lease.zone);
+    try {
+      if (is_complete) detector_.vouch_for_result(lease);
+    } catch (const std::exception&) {
+      is_complete = false;
+    }
+    if (!is_complete) {
+      region.invalidate(lease.zone);
+      region.stale.remove(lease.zone);
+    }
+  }
+  std::erase(region.leases, &lease);
+  leases_.remove_if([&](const Lease& other) { return &other == &lease; });
+  if (region.is_private) {
+    directory_.remove(region, [&](Region& old) { drop(old); });
+  } else {
+    storage_.tidy(region);
+  }
+}
+
+void Cache::forget(const Operand& operand) {
+  for (Region* region : directory_.overlapping(operand.view.span())) {
+    if (const std::optional<Zone> extent = region->layout.locate(operand.view)) {
+      region->invalidate(zone_at(*extent, operand));
+      storage_.tidy(*region);
+    }
+  }
+}
+
+void Cache::hold(device::Lock& lock, Lease& lease, const Zone& extent, int gpu) {
+  if (lease.held[gpu] != nullptr && lease.held[gpu]->extent.contains(extent)) return;
+  let_go(lease, gpu);
+  lease.held[gpu] = &storage_.find_or_make(lock, *lease.region, extent, gpu);
+  ++lease.held[gpu]->pins;
+}
+
+void Cache::let_go(Lease& lease, int gpu) {
+  if (Replica* replica = std::exchange(lease.held[gpu], nullptr)) --replica->pins;
+}
+
+Replica& Cache::pin(device::Lock& lock, Lease& lease, const Zone& extent, int gpu) {
+  Replica* held = lease.held[gpu];
+  if (held != nullptr && held->extent.contains(extent)) return *held;
+  Replica& replica = storage_.find_or_make(lock, *lease.region, extent, gpu);
+  lease.pinned.push_back(&replica);
+  ++replica.pins;
+  return replica;
+}
+
+void Cache::unpin(Lease& lease) {
+  for (Replica* replica : lease.pinned) --replica->pins;
+  lease.pinned.clear();
+}
+
+void Cache::prepare(const Use& use) {
+  if (use.access == Access::write) return;
+  if (use.replica == nullptr) return transfers_.write_back(*use.lease, use.zone);
+  transfers_.fetch(*use.lease, *use.replica, use.zone, use.access == Access::read);
+}
+
+void Cache::order(const Use& use, device::Lane lane, device::Step& step) const {
+  const bool writes = use.access != Access::read;
+  if (use.replica != nullptr) {
+    use.replica->log.find_conflicts(pipeline_, lane, use.extent, writes, step.after_on_device);
+  } else {
+    use.lease->region->host_log.find_conflicts(pipeline_, lane, use.extent, writes,
+                                               step.after_on_host);
+  }
+}
+
+void Cache::record(const Use& use, device::Ticket ticket) {
+  Region& region = *use.lease->region;
+  const bool writes = use.access != Access::read;
+  if (writes) region.invalidate(use.zone, use.replica);
+  if (use.replica != nullptr) {
+    use.replica->log.add(ticket, use.extent, writes);
+    if (!writes) return;
+    use.replica->valid.add(use.zone);
+    region.stale.add(use.zone);
+  } else {
+    region.host_log.add(ticket, use.extent, writes);
+    use.lease->host_steps.add(ticket);
+    if (writes) region.stale.remove(use.zone);
+  }
+}
+
+void Cache::clear() {
+  for (Lease& lease : leases_) {
+    std::fill(lease.held.begin(), lease.held.end(), nullptr);
+    lease.pinned.clear();
+  }
+  storage_.clear();
+}
+
+}  // namespace semblas::cache

@@ -1,0 +1,82 @@
+// The cache as the scheduler uses it: leases on operands, and their zones made ready for a step.
+#pragma once
+
+#include <list>
+
+#include "cache/change_detector.hpp"
+#include "cache/storage.hpp"
+
+namespace semblas::cache {
+
+/// What one step does with part of a leased operand.
+struct Use {
+  Lease* lease;
+  Zone extent;  ///< The rectangle that the step is given.
+  Zone zone;    ///< What it refers to of that.
+  Access access;
+  Replica* replica = nullptr;  ///< Null on the host.
+};
+
+/// Every function needs the pipeline's lock, and those that take it may release it.
+class Cache {
+ public:
+  Cache(const Settings& settings, device::Driver& driver, device::Pipeline& pipeline,
+        device::Timeline& timeline);
+  Cache(const Cache&) = delete;
+  Cache& operator=(const Cache&) = delete;
+  ~Cache() { storage_.clear(); }
+
+  const ChangeDetector& detector() const { return detector_; }
+  Storage& storage() { return storage_; }
+  Transfers& transfers() { return transfers_; }
+
+  /// What is known of an operand without checking it, in bytes. It changes nothing.
+  struct Forecast {
+    Index resident = 0;      ///< On some GPU, if the program has not changed it.
+    std::uint64_t gpus = 0;  ///< A bit for each of the first 64 that has some of it.
+    bool will_be_protected = false;
+    bool is_trusted = false;  ///< So that checking it is a scan and no more.
+  };
+  Forecast forecast(const Operand& operand) const;
+
+  /// Finds out what is current of an operand, which is not empty. `is_reused` says that it is known
+  /// to be read again and again, and so worth protecting at once.
+  Lease& acquire(const Operand& operand, RoutineStatistics& statistics, bool is_reused = false);
+  /// Before the first of a call's results is written to the host.
+  void expect_writes(Lease& lease) { detector_.expect_writes(lease); }
+  /// All its host steps have retired or been dropped. If a written operand `is_complete` its valid
+  /// copies are the host's; otherwise they are discarded.
+  void release(Lease& lease, bool is_complete) noexcept;
+  /// The host is about to write this operand behind the cache's back.
+  void forget(const Operand& operand);
+
+  /// Pins storage for `extent` on `gpu`, in place of what the lease held there.
+  void hold(device::Lock& lock, Lease& lease, const Zone& extent, int gpu);
+  static void let_go(Lease& lease, int gpu);
+  /// Storage for `extent` on `gpu`, pinned until unpin().
+  Replica& pin(device::Lock& lock, Lease& lease, const Zone& extent, int gpu);
+  static void unpin(Lease& lease);
+
+  /// Queues the transfers that a use needs. All of a step's uses are prepared before it is ordered.
+  void prepare(const Use& use);
+  /// Makes `step`, which is about to join `lane`, wait for whatever conflicts with the use.
+  void order(const Use& use, device::Lane lane, device::Step& step) const;
+  /// Notes what holds once the step has run.
+  static void record(const Use& use, device::Ticket ticket);
+
+  /// After the pipeline has been abandoned: drops every GPU copy, and with them all pins.
+  void clear();
+
+ private:
+  void drop(Region& region);
+
+  device::Driver& driver_;
+  device::Pipeline& pipeline_;
+  Directory directory_;
+  Transfers transfers_;
+  Storage storage_;
+  ChangeDetector detector_;
+  std::list<Lease> leases_;
+};
+
+}  // namespace semblas::cache

@@ -1,0 +1,45 @@
+// Decides which GPU copies the program has outdated, choosing between page protection and hashing.
+#pragma once
+
+#include <optional>
+
+#include "cache/page_guard.hpp"
+#include "device/timeline.hpp"
+
+namespace semblas::cache {
+
+/// docs/coherence.md gives the argument. Everything here runs under the pipeline's lock.
+class ChangeDetector {
+ public:
+  ChangeDetector(Tracking tracking, device::Driver& driver, device::Timeline& timeline,
+                 Directory& directory);
+
+  /// What is in use: `hash` where protection is not to be had.
+  Tracking tracking() const { return tracking_; }
+  /// Whether protecting an operand of this shape can pay.
+  bool can_protect(const Operand& operand) const;
+  /// Whether the next call would protect it. `region` is null for one that is new.
+  bool will_protect(const Operand& operand, const Region* region) const;
+
+  /// Invalidates whatever copies of the operand may differ from the host's, or are to be
+  /// overwritten.
+  void check(Lease& lease);
+  /// Before results are written to the operand: spares the writers their page faults.
+  void expect_writes(Lease& lease);
+  /// After they all have been, so that the valid copies are the host's.
+  void vouch_for_result(Lease& lease);
+
+ private:
+  /// Returns what protection proves unchanged.
+  ZoneSet protect_input(Lease& lease);
+  void stop_protecting(Lease& lease);
+  /// Takes out of `doubted` what has the digests that it had.
+  void clear_by_digests(const Lease& lease, ZoneSet& doubted);
+
+  Tracking tracking_;
+  device::Driver& driver_;
+  device::Timeline& timeline_;
+  std::optional<PageGuard> guard_;
+};
+
+}  // namespace semblas::cache

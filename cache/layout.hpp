@@ -1,0 +1,37 @@
+// Coordinates for a stretch of host memory that holds a column-major matrix.
+#pragma once
+
+#include <optional>
+
+#include "core/zone_set.hpp"
+
+namespace semblas::cache {
+
+/// Element (i, j) lies at `origin` plus i + j ld elements, and i and j may be negative. The extent
+/// has at most `ld` rows, so no address in it has two names.
+struct Layout {
+  Index origin = 0;
+  Index ld = 1;
+  Element element = Element::d;
+  Zone extent;
+
+  /// The layout of a view on its own.
+  static Layout of(const MatrixView& view);
+
+  /// The host's memory of the zone's rectangle.
+  MatrixView view(const Zone& zone) const {
+    const Index offset = zone.rows().begin + zone.cols().begin * ld;
+    return {pointer_to(origin + offset * bytes_of(element)), zone.rows().size(), zone.cols().size(),
+            ld, element};
+  }
+  AddressRange span() const { return view(extent).span(); }
+
+  /// Where a view lies, if these coordinates can describe it together with the extent.
+  std::optional<Zone> locate(const MatrixView& other) const;
+  /// The elements of the extent that have a byte in `bytes`.
+  ZoneSet touched_by(AddressRange bytes) const;
+  /// Those that lie wholly in `bytes`.
+  ZoneSet within(AddressRange bytes) const;
+};
+
+}  // namespace semblas::cache

@@ -1,0 +1,31 @@
+// A running call's hold on one of its operands.
+#pragma once
+
+#include "cache/operand.hpp"
+#include "cache/region.hpp"
+#include "core/statistics.hpp"
+
+namespace semblas::cache {
+
+/// While it lasts the region stays, and the program does not change the operand.
+struct Lease {
+  Operand operand;
+  RoutineStatistics* statistics = nullptr;
+  Region* region = nullptr;
+  Zone extent;  ///< The operand's rectangle, in the region's coordinates.
+  Zone zone;    ///< What the call refers to of that.
+
+  bool is_checked = false;  ///< Whatever is valid in `zone` is known to be current.
+  /// Page protection showed that the operand was as an earlier call had left it.
+  bool is_proven_unchanged = false;
+  bool keeps_digests = false;
+  AddressRange pages;  ///< Those under the operand that are protected for it.
+  ZoneSet guarded;     ///< What lies on them, and so needs no digest.
+
+  std::vector<Replica*> held;  ///< For each GPU, pinned storage that its tasks should use, or null.
+  std::vector<Replica*> pinned;  ///< For the task that is being queued.
+  device::Tickets host_steps;    ///< The steps that touch the operand on the host.
+  ZoneSet written;               ///< What they have overwritten so far.
+};
+
+}  // namespace semblas::cache

@@ -1,0 +1,161 @@
+#include "cache/page_guard.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+namespace semblas::cache {
+namespace {
+
+/// Threads take whole huge pages, since arming part of one splits it.
+constexpr Index huge_page_bytes = Index{2} << 20;
+/// More runs of changed pages than this are merged, so that sets of zones stay small.
+constexpr Index most_distrusted_zones = 16;
+
+/// The pages under the operand that belong to no other region.
+AddressRange pages_of(const Lease& lease) {
+  const Index page = page_bytes();
+  const AddressRange own = lease.operand.view.span();
+  const AddressRange region = lease.region->layout.span();
+  return AddressRange{round_down(own.begin, page), round_up(own.end, page)} &
+         AddressRange{round_up(region.begin, page), round_down(region.end, page)};
+}
+
+Index bytes_in(const std::vector<AddressRange>& runs) {
+  Index bytes = 0;
+  for (const AddressRange run : runs) bytes += run.size();
+  return bytes;
+}
+
+/// Cuts runs of pages so that none is much more than one thread's share.
+std::vector<AddressRange> cut(const std::vector<AddressRange>& runs, Index threads) {
+  const Index share = std::max(bytes_in(runs) / threads, huge_page_bytes);
+  std::vector<AddressRange> parts;
+  for (const AddressRange run : runs) {
+    for (Index begin = run.begin; begin < run.end; begin = parts.back().end) {
+      parts.push_back({begin, std::min(run.end, round_up(begin + share, huge_page_bytes))});
+    }
+  }
+  return parts;
+}
+
+void distrust(Region& region, const std::vector<AddressRange>& runs) {
+  const Index count = std::ssize(runs);
+  const Index group = ceil_div(count, most_distrusted_zones);
+  Zone merged;
+  for (Index i = 0; i < count && !region.trusted.empty(); ++i) {
+    for (const Zone& zone : region.layout.touched_by(runs[i])) {
+      if (group == 1) {
+        region.trusted.remove(zone);
+      } else {
+        merged = merged.empty() ? zone : merged.hull(zone).rectangle();
+      }
+    }
+    if ((i + 1) % group == 0 || i + 1 == count) region.trusted.remove(std::exchange(merged, {}));
+  }
+}
+
+}  // namespace
+
+PageGuard::PageGuard(std::unique_ptr<PageTracker> tracker, device::Driver& driver,
+                     Directory& directory)
+    : tracker_(std::move(tracker)), driver_(driver), directory_(directory) {}
+
+bool PageGuard::claim(Lease& lease) {
+  lease.pages = {};
+  lease.guarded.clear();
+  const AddressRange pages = pages_of(lease);
+  if (pages.empty()) return false;
+  const PageTracker::Watch watch = tracker_->watch(pages);
+  for (const AddressRange lapsed : watch.lapsed) {
+    for (Region* region : directory_.overlapping(lapsed)) distrust(*region, {lapsed});
+  }
+  if (!watch.is_possible) {
+    distrust(*lease.region, {pages});
+    return false;
+  }
+  lease.pages = pages;
+  lease.guarded = lease.region->layout.within(pages) & lease.zone;
+  return true;
+}
+
+std::vector<AddressRange> PageGuard::scan(AddressRange pages) {
+  device::Cores& cores = driver_.cores();
+  const std::vector<AddressRange> parts = cut({pages}, cores.rates().threads);
+  std::vector<std::vector<AddressRange>> found(parts.size());
+  cores.run({.scanned_bytes = pages.size()}, std::ssize(parts),
+            [&](Index i) { found[i] = tracker_->changed(parts[i]); });
+  std::vector<AddressRange> runs;
+  for (const auto& part : found) runs.insert(runs.end(), part.begin(), part.end());
+  return runs;
+}
+
+bool PageGuard::set_protection(const std::vector<AddressRange>& runs, bool armed) {
+  if (runs.empty()) return true;
+  device::Cores& cores = driver_.cores();
+  const Index bytes = bytes_in(runs);
+  const std::vector<AddressRange> parts = cut(runs, cores.rates().threads);
+  const Index workers = std::min(std::ssize(parts), ceil_div(bytes, huge_page_bytes));
+  std::atomic<bool> succeeded = true;
+  cores.run({.protected_bytes = bytes}, workers, [&](Index worker) {
+    for (Index i = worker; i < std::ssize(parts); i += workers) {
+      if (!armed) tracker_->disarm(parts[i]);
+      if (armed && !tracker_->arm(parts[i])) succeeded = false;
+    }
+  });
+  return succeeded;
+}
+
+bool PageGuard::may_be_pinned(const Lease& lease) {
+  if (tracker_->may_be_pinned()) return true;
+  // CUDA's own pins are not accounted for anywhere, so it is asked, at the ends and in between.
+  const Zone& zone = lease.zone;
+  const Index probes = std::clamp<Index>(lease.operand.bytes() / huge_page_bytes, 1, 16);
+  for (Index probe = 0; probe <= probes; ++probe) {
+    const Index j = zone.cols().begin + (zone.cols().size() - 1) * probe / probes;
+    const MatrixView column = lease.region->layout.view(zone.in_cols({j, j + 1}));
+    try {
+      if (driver_.gpu(0).knows(column.at((column.rows - 1) * probe / probes, 0))) return true;
+    } catch (const device::DeviceError&) {
+      return true;  // That GPU may be lost while others still work.
+    }
+  }
+  return false;
+}
+
+PageGuard::Armed PageGuard::arm(Lease& lease) {
+  Region& region = *lease.region;
+  const ZoneSet on_pages = region.layout.touched_by(lease.pages);
+  const bool trusts_any = std::any_of(on_pages.begin(), on_pages.end(), [&](const Zone& zone) {
+    return region.trusted.overlaps(zone);
+  });
+  // With nothing trusted there is no evidence to lose, and no need to look for it.
+  std::vector<AddressRange> runs = trusts_any ? scan(lease.pages) : std::vector{lease.pages};
+  // Pages that hold none of the operand are left as they are, for whoever uses them next.
+  std::erase_if(
+      runs, [&](AddressRange run) { return !region.layout.touched_by(run).overlaps(lease.zone); });
+  distrust(region, runs);
+
+  Armed armed;
+  for (const Zone& zone : lease.guarded) armed.proven.add(region.trusted & zone);
+  if (trusts_any) {
+    armed.changed_share =
+        static_cast<double>(bytes_in(runs)) / static_cast<double>(lease.pages.size());
+  }
+  // Arm, test for pins, and only then read: a store that comes later shows in the next scan.
+  armed.is_trusted = set_protection(runs, true) &&
+                     (armed.proven.count() == lease.guarded.count() || !may_be_pinned(lease));
+  if (armed.is_trusted) {
+    region.trusted.add(lease.guarded);
+  } else {
+    lease.guarded = armed.proven;
+  }
+  return armed;
+}
+
+void PageGuard::disarm(const Lease& lease) {
+  distrust(*lease.region, {lease.pages});
+  set_protection({lease.pages}, false);
+}
+
+}  // namespace semblas::cache

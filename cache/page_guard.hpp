@@ -1,0 +1,43 @@
+// Keeps each region's `trusted` set true, by write-protecting its pages.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "cache/directory.hpp"
+#include "cache/lease.hpp"
+#include "cache/page_tracker.hpp"
+#include "device/driver.hpp"
+
+namespace semblas::cache {
+
+/// Only pages wholly inside a region's span are armed, so each has one owner; and whatever lies on
+/// a page is distrusted before the page is armed.
+class PageGuard {
+ public:
+  PageGuard(std::unique_ptr<PageTracker> tracker, device::Driver& driver, Directory& directory);
+
+  /// Sets the lease's `pages` and `guarded`; leaves them empty, and says no, if they are not ours.
+  bool claim(Lease& lease);
+
+  struct Armed {
+    ZoneSet proven;            ///< What was trusted and has not changed.
+    double changed_share = 0;  ///< Of the pages, if any were trusted.
+    bool is_trusted = false;   ///< Whether all of `guarded` now is. If not, it shrinks to `proven`.
+  };
+  /// Arms the claimed pages that have changed, and trusts the operand on them.
+  Armed arm(Lease& lease);
+  /// Disarms the claimed pages, and so distrusts them.
+  void disarm(const Lease& lease);
+
+ private:
+  std::vector<AddressRange> scan(AddressRange pages);
+  bool set_protection(const std::vector<AddressRange>& runs, bool armed);
+  bool may_be_pinned(const Lease& lease);
+
+  std::unique_ptr<PageTracker> tracker_;
+  device::Driver& driver_;
+  Directory& directory_;
+};
+
+}  // namespace semblas::cache

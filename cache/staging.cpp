@@ -1,0 +1,67 @@
+#include "cache/staging.hpp"
+
+#include <algorithm>
+
+#include "core/copy.hpp"
+
+namespace semblas::cache {
+namespace {
+
+/// A tile stays in a core's cache between its copy and its hash, and is all that one changed
+/// element outdates.
+constexpr Index tile_bytes = Index{256} << 10;
+/// Hashed tiles are cut in both directions, so that most of a sub-matrix has digests of its own.
+constexpr Index hashed_column_bytes = 4096;
+
+}  // namespace
+
+Staging::Staging(Lease& lease, const Zone& zone, bool hashes, device::Cores& cores, int node)
+    : lease_(lease), zone_(zone), host_(lease.region->layout.view(zone)), cores_(cores) {
+  const Index size = host_.element_bytes();
+  hashes = hashes && lease.keeps_digests && !lease.guarded.contains(zone);
+  const Index column_bytes =
+      hashes ? std::max(hashed_column_bytes, tile_bytes / host_.cols) : tile_bytes;
+  const Index rows = std::min(host_.rows, column_bytes / size);
+  const Index cols = std::max<Index>(tile_bytes / (rows * size), 1);
+  work_ = {.copied_bytes = zone.count() * size, .node = node};
+
+  Ledger& ledger = lease.region->ledger;
+  for (Index j = 0; j < ceil_div(host_.cols, cols); ++j) {
+    for (Index i = 0; i < ceil_div(host_.rows, rows); ++i) {
+      const Zone tile = zone & Zone(zone.rows().step(i, rows), zone.cols().step(j, cols));
+      if (tile.empty()) continue;
+      const Index first = std::ssize(entries_);
+      for (const Zone& bare : hashes ? lease.guarded.missing_from(tile) : ZoneSet()) {
+        if (ledger.has_entry_containing(bare)) continue;
+        entries_.push_back(ledger.open(bare));
+        entries_.back().fingerprint.emplace();
+        work_.hashed_bytes += bare.count() * size;
+      }
+      tiles_.push_back({tile, {first, std::ssize(entries_)}});
+    }
+  }
+}
+
+void Staging::move(std::byte* staged, bool to_ring) noexcept {
+  const auto part_of = [&](const MatrixView& whole, const Zone& part) {
+    return whole.block(part.rows() - zone_.rows().begin, part.cols() - zone_.cols().begin);
+  };
+  const MatrixView ring = packed(staged);
+  cores_.run(work_, std::ssize(tiles_), [&](Index i) {
+    const Tile& tile = tiles_[i];
+    const MatrixView in_ring = part_of(ring, tile.zone);
+    const MatrixView on_host = part_of(host_, tile.zone);
+    copy(to_ring ? on_host : in_ring, to_ring ? in_ring : on_host, tile.zone.own_diagonals());
+    for (Index e = tile.entries.begin; e < tile.entries.end; ++e) {
+      const Zone& hashed = entries_[e].zone;
+      entries_[e].fingerprint = Fingerprint::of(part_of(ring, hashed), hashed.own_diagonals());
+    }
+  });
+}
+
+void Staging::settle() noexcept {
+  for (const Ledger::Entry& entry : entries_) lease_.region->ledger.settle(entry);
+  lease_.statistics->bytes_hashed += work_.hashed_bytes;
+}
+
+}  // namespace semblas::cache

@@ -1,0 +1,235 @@
+#include "cache/transfers.hpp"
+
+#include <algorithm>
+#include <memory>
+
+#include "cache/staging.hpp"
+
+namespace semblas::cache {
+namespace {
+
+using device::Lane;
+using device::StreamKind;
+
+class Upload final : public device::Step {
+ public:
+  Upload(Staging staging, const MatrixView& to, Range which, RoutineStatistics& statistics)
+      : staging_(std::move(staging)), to_(to), diagonals_(which), statistics_(statistics) {
+    name = "upload";
+    staged_bytes = to.bytes();
+    amount = static_cast<double>(staged_bytes);
+  }
+  void fill(std::byte* staged) noexcept override { staging_.pack(staged); }
+  void issue(device::Stream& stream, std::byte* staged) override {
+    stream.upload(staging_.packed(staged), to_, diagonals_);
+    statistics_.bytes_to_device += staged_bytes;
+  }
+  void retire() noexcept override { staging_.settle(); }
+
+ private:
+  Staging staging_;
+  MatrixView to_;
+  Range diagonals_;
+  RoutineStatistics& statistics_;
+};
+
+class Download final : public device::Step {
+ public:
+  Download(Staging staging, const MatrixView& from, Lease& lease, const Zone& zone)
+      : staging_(std::move(staging)), from_(from), lease_(lease), zone_(zone) {
+    name = "download";
+    staged_bytes = from.bytes();
+    amount = static_cast<double>(staged_bytes);
+  }
+  void issue(device::Stream& stream, std::byte* staged) override {
+    stream.download(from_, staging_.packed(staged));
+    lease_.statistics->bytes_to_host += staged_bytes;
+  }
+  void drain(std::byte* staged) noexcept override { staging_.unpack(staged); }
+  void retire() noexcept override {
+    staging_.settle();
+    lease_.written.add(zone_);
+  }
+
+ private:
+  Staging staging_;
+  MatrixView from_;
+  Lease& lease_;
+  Zone zone_;
+};
+
+class Copy final : public device::Step {
+ public:
+  /// `counter` is null for a copy within one GPU.
+  Copy(const device::Gpu& source, const MatrixView& from, const MatrixView& to, Range which,
+       Counter* counter)
+      : source_(source), from_(from), to_(to), diagonals_(which), counter_(counter) {
+    name = "copy";
+    amount = static_cast<double>(from.bytes());
+  }
+  void issue(device::Stream& stream, std::byte* /*staged*/) override {
+    stream.copy(source_, from_, to_, diagonals_);
+    if (counter_ != nullptr) *counter_ += from_.bytes();
+  }
+
+ private:
+  const device::Gpu& source_;
+  MatrixView from_;
+  MatrixView to_;
+  Range diagonals_;
+  Counter* counter_;
+};
+
+/// Cuts a zone into transfers: between units, unless a single one is too long.
+void for_each_chunk(const Zone& zone, Element element, Unit unit,
+                    FunctionRef<void(const Zone&)> visit) {
+  // Even a modest transfer has two, so that one is staged while the other is under way.
+  const Index size = bytes_of(element);
+  const Index most = std::clamp(zone.count() * size / 2, device::max_transfer_bytes / 4,
+                                device::max_transfer_bytes) /
+                     size;
+  const bool by_columns = unit == Unit::columns;
+  const Range across = by_columns ? zone.cols() : zone.rows();
+  // A transfer moves a whole rectangle, so narrow ones follow a triangle's edge closely.
+  const Index widest =
+      zone.is_rectangle() ? across.size() : std::max<Index>(across.size() / 8, 128);
+  for (Range rest = across; !rest.empty();) {
+    const auto strip = [&](Range r) { return by_columns ? zone.in_cols(r) : zone.in_rows(r); };
+    const auto length = [&](const Zone& z) { return by_columns ? z.rows() : z.cols(); };
+    const Range candidate = rest.step(0, widest);
+    Index width = std::max<Index>(most / length(strip(candidate)).size(), 1);
+    if (width > 64) width = round_down(width, 32);
+    const Zone chunk = strip(candidate.step(0, width));
+    const Index longest = device::max_transfer_bytes / size;
+    for (Index i = 0; i < ceil_div(length(chunk).size(), longest); ++i) {
+      const Range part = length(chunk).step(i, longest);
+      visit(by_columns ? chunk.in_rows(part) : chunk.in_cols(part));
+    }
+    rest = rest.after(candidate.step(0, width));
+  }
+}
+
+/// A plain copy of the rectangle is faster than a kernel, and does where it destroys nothing valid.
+Range diagonals_to_move(const Replica& to, const Zone& zone) {
+  return zone.is_rectangle() || !to.valid.overlaps(zone.rectangle()) ? diagonals::all
+                                                                     : zone.own_diagonals();
+}
+
+}  // namespace
+
+Transfers::Transfers(device::Driver& driver, device::Pipeline& pipeline)
+    : driver_(driver), pipeline_(pipeline), sent_bytes_(driver.gpu_count()) {}
+
+void Transfers::upload(Lease& lease, Replica& to, const Zone& zone, bool is_kept) {
+  const Lane lane(to.gpu, StreamKind::upload);
+  Region& region = *to.region;
+  auto step = std::make_unique<Upload>(
+      Staging(lease, zone, is_kept, driver_.cores(), driver_.gpu(to.gpu).info().node),
+      to.view(zone), diagonals_to_move(to, zone), *lease.statistics);
+  to.log.find_conflicts(pipeline_, lane, zone, true, step->after_on_device);
+  region.host_log.find_conflicts(pipeline_, lane, zone, false, step->after_on_host);
+  const device::Ticket ticket = pipeline_.add(lane, std::move(step));
+  lease.host_steps.add(ticket);
+  to.log.add(ticket, zone, true);
+  region.host_log.add(ticket, zone, false);
+  to.valid.add(zone);
+}
+
+void Transfers::download(Lease& lease, Replica& from, const Zone& zone) {
+  const Lane lane(from.gpu, StreamKind::download);
+  Region& region = *from.region;
+  auto step = std::make_unique<Download>(
+      Staging(lease, zone, true, driver_.cores(), driver_.gpu(from.gpu).info().node),
+      from.view(zone), lease, zone);
+  from.log.find_conflicts(pipeline_, lane, zone, false, step->after_on_device);
+  region.host_log.find_conflicts(pipeline_, lane, zone, true, step->after_on_host);
+  const device::Ticket ticket = pipeline_.add(lane, std::move(step));
+  lease.host_steps.add(ticket);
+  from.log.add(ticket, zone, false);
+  region.host_log.add(ticket, zone, true);
+}
+
+void Transfers::copy(Lease& lease, Replica& from, Replica& to, const Zone& zone) {
+  const bool is_local = from.gpu == to.gpu;
+  const Lane lane(to.gpu, is_local ? StreamKind::compute : StreamKind::peer);
+  auto step = std::make_unique<Copy>(driver_.gpu(from.gpu), from.view(zone), to.view(zone),
+                                     diagonals_to_move(to, zone),
+                                     is_local ? nullptr : &lease.statistics->bytes_between_devices);
+  from.log.find_conflicts(pipeline_, lane, zone, false, step->after_on_device);
+  to.log.find_conflicts(pipeline_, lane, zone, true, step->after_on_device);
+  const device::Ticket ticket = pipeline_.add(lane, std::move(step));
+  from.log.add(ticket, zone, false);
+  to.log.add(ticket, zone, true);
+  to.valid.add(zone);
+  if (!is_local) sent_bytes_[from.gpu] += from.view(zone).bytes();
+}
+
+Replica* Transfers::best_source(const Replica& to, const ZoneSet& missing,
+                                bool through_host) const {
+  // The GPU that has sent least is usually the last to have received, which makes a chain.
+  const auto cost = [&](const Replica& r) { return r.gpu == to.gpu ? -1 : sent_bytes_[r.gpu]; };
+  Replica* best = nullptr;
+  for (Replica& from : to.region->replicas) {
+    if (&from == &to || (best != nullptr && cost(*best) <= cost(from))) continue;
+    if (from.gpu != to.gpu && !through_host &&
+        !driver_.gpu(to.gpu).has_peer_access(driver_.gpu(from.gpu))) {
+      continue;
+    }
+    const auto has_some = [&](const Zone& zone) { return from.valid.overlaps(zone); };
+    if (std::any_of(missing.begin(), missing.end(), has_some)) best = &from;
+  }
+  return best;
+}
+
+void Transfers::fetch(Lease& lease, Replica& replica, const Zone& zone, bool is_kept) {
+  const Element element = replica.storage.element;
+  ZoneSet missing = replica.valid.missing_from(zone);
+  const auto copy_from_gpus = [&](bool through_host) {
+    while (Replica* from =
+               missing.empty() ? nullptr : best_source(replica, missing, through_host)) {
+      ZoneSet found;
+      for (const Zone& part : missing) found.add(from->valid & part);
+      for (const Zone& part : found) {
+        const auto copy_part = [&](const Zone& chunk) { copy(lease, *from, replica, chunk); };
+        if (part.is_rectangle()) {
+          copy_part(part);
+        } else {
+          for_each_chunk(part, element, Unit::columns, copy_part);
+        }
+      }
+      missing.remove(found);
+    }
+  };
+  copy_from_gpus(false);
+  if (missing.empty()) return;
+
+  // Without peer access the host is as near as any GPU, for all that it has.
+  ZoneSet on_host = missing;
+  on_host.remove(replica.region->stale);
+  for (const Zone& part : on_host) {
+    for_each_chunk(part, element, Unit::columns,
+                   [&](const Zone& chunk) { upload(lease, replica, chunk, is_kept); });
+  }
+  missing.remove(on_host);
+  copy_from_gpus(true);
+}
+
+void Transfers::write_back(Lease& lease, const Zone& zone, Unit unit) {
+  Region& region = *lease.region;
+  const auto bring_home = [&](Replica& from, const Zone& part) {
+    for_each_chunk(part, region.layout.element, unit,
+                   [&](const Zone& chunk) { download(lease, from, chunk); });
+    region.stale.remove(part);
+  };
+  if (zone.empty() || !region.stale.overlaps(zone)) return;
+  for (Replica& from : region.replicas) {
+    if (from.valid.contains(zone) && region.stale.contains(zone)) return bring_home(from, zone);
+  }
+  for (Replica& from : region.replicas) {
+    ZoneSet held;
+    for (const Zone& stale : region.stale& zone) held.add(from.valid & stale);
+    for (const Zone& part : held) bring_home(from, part);
+  }
+}
+
+}  // namespace semblas::cache
