@@ -15,14 +15,11 @@ find_package(nlohmann_json REQUIRED)
 # Each folder uses only those before it.
 add_subdirectory(core)
 add_subdirectory(host)
-
 add_subdirectory(device)
-
 add_subdirectory(cache)
-
-if(TARGET semblas_blas)
-  add_subdirectory(src)
-endif()
+add_subdirectory(sched)
+add_subdirectory(blas)
+add_subdirectory(src)
 
 include(cmake/Package.cmake)
 

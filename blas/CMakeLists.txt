@@ -1,0 +1,1 @@
+semblas_folder(blas semblas_sched)

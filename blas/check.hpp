@@ -1,0 +1,15 @@
+// What SEMBLAS_VERIFY does for a BLAS call.
+#pragma once
+
+#include <functional>
+
+#include "core/blas_call.hpp"
+#include "host/library.hpp"
+
+namespace semblas::blas {
+
+/// Copies C. The function that it returns, run once C holds the result, gives its error as a
+/// multiple of the tolerance in docs/settings.md. That is 0 if the host's own answer is not finite.
+std::function<double()> check_against_host(const BlasCall& call, const host::Library& host);
+
+}  // namespace semblas::blas

@@ -1,0 +1,102 @@
+#include "blas/level3.hpp"
+
+#include "blas/check.hpp"
+#include "blas/pieces.hpp"
+#include "sched/run_job.hpp"
+
+namespace semblas::blas {
+namespace {
+
+using sched::Access;
+using sched::Follows;
+using sched::Operand;
+
+constexpr std::array kernel_names{"gemm", "gemmt", "symm",  "hemm", "syrk",
+                                  "herk", "syr2k", "her2k", "trmm", "trsm"};
+
+/// A, then B if there is one, then C.
+std::vector<Operand> operands_of(const BlasCall& call) {
+  std::vector<Operand> operands;
+  operands.reserve(3);
+  operands.push_back({call.a, Access::read, call.a_diagonals()});
+  if (call.has_b()) operands.push_back({call.b});
+  operands.push_back({call.c, call.reads_c() ? Access::update : Access::write, call.c_diagonals()});
+  return operands;
+}
+
+/// The share of a large gemm's rate that the kernel reaches, on a CPU or a GPU.
+double efficiency_of(const BlasCall& call) {
+  return call.kernel == Kernel::trsm ? 0.7 : call.kernel == Kernel::gemm ? 1 : 0.9;
+}
+
+device::HostWork work_of(const BlasCall& call, const std::vector<Operand>& operands) {
+  device::HostWork work{.flops = call.flops(),
+                        .single_precision = is_single(call.element()),
+                        .efficiency = efficiency_of(call)};
+  for (const Operand& operand : operands) {
+    work.streamed_bytes += operand.bytes() * (operand.access == Access::update ? 2 : 1);
+  }
+  return work;
+}
+
+}  // namespace
+
+sched::Task task_for(const BlasCall& call, const host::Library& host) {
+  sched::Task task{kernel_names[static_cast<std::size_t>(call.kernel)], operands_of(call)};
+  task.work = work_of(call, task.operands);
+  task.on_device = [call](device::Stream& stream, std::span<const MatrixView> views) {
+    BlasCall there = call;
+    there.a = views.front();
+    if (call.has_b()) there.b = views[1];
+    there.c = views.back();
+    stream.run(there);
+  };
+  task.on_host = [call, &host] { host.run(call); };
+  return task;
+}
+
+Level3::Level3(const BlasCall& call, const host::Library& host, std::array<bool, 3> is_temporary)
+    : call_(call), host_(host) {
+  const std::vector<Operand> all = operands_of(call);
+  const bool is_right =
+      call.side == Side::right && (call.is_triangular() || call.is_symmetric_product());
+  for (std::size_t i = 0; i + 1 < all.size(); ++i) {
+    const Follows follows = call.is_rank_k() || call.is_rank_2k() ? Follows::both
+                            : (i == 0) != is_right                ? Follows::rows
+                                                                  : Follows::columns;
+    inputs.push_back({all[i], follows});
+    inputs.back().operand.is_temporary = is_temporary[i];
+  }
+  result = all.back();
+  result.is_temporary = is_temporary[2];
+  depth = call.depth();
+  is_backward = runs_backward(call);
+  if (call.is_triangular())
+    cuts = is_right ? sched::Cuts::between_rows : sched::Cuts::between_columns;
+  work = work_of(call, all);
+  device_efficiency = efficiency_of(call);
+}
+
+void Level3::tasks(const sched::Piece& piece, FunctionRef<void(sched::Task)> add) const {
+  for_each_call(call_, piece, [&](const BlasCall& part) { add(task_for(part, host_)); });
+}
+
+std::vector<Operand> Level3::operands() const {
+  std::vector<Operand> all;
+  all.reserve(inputs.size() + 1);
+  for (const sched::Input& input : inputs) all.push_back(input.operand);
+  all.push_back(result);
+  return all;
+}
+
+void Level3::add_tasks(sched::Graph& graph, const sched::Plan& plan) const {
+  sched::run_job(graph, *this, plan);
+}
+
+void Level3::resume_on_host(const std::vector<ZoneSet>& written) const {
+  sched::finish_on_host(*this, written.back());
+}
+
+std::function<double()> Level3::prepare_check() const { return check_against_host(call_, host_); }
+
+}  // namespace semblas::blas

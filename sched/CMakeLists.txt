@@ -1,0 +1,1 @@
+semblas_folder(sched semblas_cache)

@@ -1,0 +1,32 @@
+// A routine's call, as the scheduler needs to know it.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "sched/graph.hpp"
+
+namespace semblas::sched {
+
+class Call {
+ public:
+  virtual ~Call() = default;
+
+  /// None is empty.
+  virtual std::vector<Operand> operands() const = 0;
+  /// What it amounts to on the host.
+  virtual device::HostWork host_work() const = 0;
+  virtual Plan plan(const CostModel& model, const Situation& situation) const = 0;
+
+  /// The graph has leased the operands, and is finished afterwards.
+  virtual void add_tasks(Graph& graph, const Plan& plan) const = 0;
+  /// Completes the call from host memory alone, after the GPUs gave up. `written` is what has been
+  /// overwritten of each operand, and is not all empty.
+  virtual void resume_on_host(const std::vector<ZoneSet>& written) const = 0;
+
+  /// Saves what is needed to check the call. What it returns is run afterwards, and gives the error
+  /// as a multiple of the tolerance.
+  virtual std::function<double()> prepare_check() const = 0;
+};
+
+}  // namespace semblas::sched

@@ -1,0 +1,84 @@
+// Predicts how long work takes on the host and on the GPUs, and learns from how long it took.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "sched/job.hpp"
+
+namespace semblas::sched {
+
+struct Machine {
+  device::HostRates host;
+  std::vector<device::GpuInfo> gpus;
+  bool has_peer_access = false;
+
+  static Machine of(device::Driver& driver);
+};
+
+/// What a call finds, or expects to.
+struct Situation {
+  std::vector<double> missing_bytes;  ///< For each operand: what must be sent from the host.
+  double check_seconds = 0;           ///< Spent on tracking changes, before and after.
+  std::vector<int> gpus;              ///< Those that may be used, the best to take first.
+  int gpus_with_data = 0;             ///< How many of them hold some of the operands.
+  bool must_use_all_gpus = false;
+  bool may_use_host = false;
+};
+
+/// How to run a job.
+struct Plan {
+  std::vector<int> gpus;
+  /// Each GPU's share of the result is cut into this many blocks down, and across.
+  Index row_cuts = 1;
+  Index col_cuts = 1;
+  double host_share = 0;  ///< Of the flops.
+  double seconds = 0;
+};
+
+class CostModel {
+ public:
+  explicit CostModel(Machine machine) : machine_(std::move(machine)) {}
+
+  const Machine& machine() const { return machine_; }
+  /// A large gemm's flops a second, allowing for the other ranks on that GPU.
+  double gpu_flops(int gpu, Element element) const;
+  /// Our own staging and checking, on all our threads.
+  double staging_seconds(const device::HostWork& work) const;
+  /// The host library's time.
+  double host_seconds(const device::HostWork& work) const;
+
+  /// The fastest way. The operands of `situation` are the job's inputs and then its result.
+  Plan plan(const Job& job, const Situation& situation) const;
+  /// A plan's time, corrected by what plans of about that length have really taken.
+  double expected_seconds(const Plan& plan) const;
+
+  void learn_from_host(const device::HostWork& work, double seconds);
+  void learn_from_gpus(const Plan& plan, double seconds);
+  /// A plan was passed over. Its correction fades, or one slow call would bar the GPUs for good.
+  void pass_over(const Plan& plan);
+
+ private:
+  /// The logarithms of true over predicted times, for predictions in ranges a factor of four wide.
+  class Corrections {
+   public:
+    double apply(double predicted) const;
+    void learn(double predicted, double seconds, bool generalizes);
+    void fade(double predicted);
+
+   private:
+    static std::size_t range_of(double predicted);
+    std::array<double, 16> logs_{};
+    std::array<bool, 16> is_known_{};
+  };
+
+  Plan plan_on(const Job& job, const Situation& situation, int gpu_count) const;
+  bool is_memory_bound(const device::HostWork& work) const;
+
+  Machine machine_;
+  std::array<Corrections, 2> host_;  ///< For work bound by arithmetic, and by memory.
+  Corrections gpus_;
+};
+
+}  // namespace semblas::sched

@@ -1,0 +1,160 @@
+#include "sched/decision.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <tuple>
+
+namespace semblas::sched {
+namespace {
+
+/// A call that is barely faster is not worth the GPU memory, or the model's error.
+constexpr double least_gain = 1.03;
+constexpr double patience_growth = 4;
+
+}  // namespace
+
+Decision::Decision(Runtime& runtime, const Call& call, const std::vector<Operand>& operands)
+    : runtime_(runtime),
+      call_(call),
+      operands_(operands),
+      prospects_(operands.size()),
+      host_seconds_(runtime.model.host_seconds(call.host_work())) {
+  const Settings& settings = runtime.settings;
+  const bool is_automatic = settings.offload == Offload::automatic;
+  situation_.gpus = runtime.gpus;
+  situation_.must_use_all_gpus = !is_automatic;
+  situation_.may_use_host = is_automatic && !settings.reproducible;
+
+  std::uint64_t with_data = 0;
+  for (std::size_t i = 0; i < operands.size() && !settings.reproducible; ++i) {
+    Prospect& prospect = prospects_[i];
+    prospect.forecast = runtime.cache.forecast(operands[i]);
+    if (!operands[i].reads() || operands[i].is_temporary) continue;
+    if (is_automatic) prospect.seen = runtime.sightings.look_at(operands[i]);
+    if (prospect.seen == Seen::changed) prospect.forecast.resident = 0;
+    if (prospect.forecast.resident > 0) with_data |= prospect.forecast.gpus;
+  }
+  situation_.gpus_with_data = std::popcount(with_data);
+  const Element element = operands.front().view.element;
+  const auto rank = [&](int gpu) {
+    return std::tuple((with_data >> (gpu % 64) & 1) == 0,
+                      settings.reproducible ? 0 : runtime.calls_on_gpu[gpu],
+                      -runtime.model.gpu_flops(gpu, element), gpu);
+  };
+  std::sort(situation_.gpus.begin(), situation_.gpus.end(),
+            [&](int a, int b) { return rank(a) < rank(b); });
+}
+
+Situation Decision::expected(bool assume_reuse) const {
+  Situation situation = situation_;
+  situation.missing_bytes.clear();
+  situation.check_seconds = 0;
+  const auto charge = [&](const device::HostWork& work) {
+    situation.check_seconds += runtime_.model.staging_seconds(work);
+  };
+  for (std::size_t i = 0; i < operands_.size(); ++i) {
+    const Operand& operand = operands_[i];
+    cache::Cache::Forecast forecast = prospects_[i].forecast;
+    if (assume_reuse && prospects_[i].seen == Seen::unchanged && !operand.writes()) {
+      forecast.resident = operand.bytes();
+      forecast.will_be_protected = forecast.is_trusted =
+          runtime_.cache.detector().can_protect(operand);
+      situation.gpus_with_data = static_cast<int>(situation.gpus.size());
+    }
+    const Index span_bytes = operand.view.span().size();
+    situation.missing_bytes.push_back(
+        operand.reads() ? static_cast<double>(operand.bytes() - forecast.resident) : 0);
+    if (operand.reads() && forecast.is_trusted) {
+      charge({.scanned_bytes = span_bytes});
+    } else if (operand.reads()) {
+      charge({.hashed_bytes = forecast.resident,
+              .protected_bytes = forecast.will_be_protected ? span_bytes : 0});
+    }
+    if (operand.writes() && forecast.will_be_protected) charge({.protected_bytes = 2 * span_bytes});
+  }
+  return situation;
+}
+
+bool Decision::gpus_win(const Plan& plan) const {
+  return runtime_.model.expected_seconds(plan) * least_gain < host_seconds_;
+}
+
+std::optional<HostReason> Decision::before_checking() {
+  situation_ = expected(false);
+  plan_ = call_.plan(runtime_.model, situation_);
+  if (runtime_.settings.offload == Offload::always || gpus_win(plan_)) return std::nullopt;
+  if (runtime_.settings.reproducible) return HostReason::host_faster;
+  runtime_.model.pass_over(plan_);
+  return consider_investing();
+}
+
+std::optional<HostReason> Decision::consider_investing() {
+  if (runtime_.cache.detector().tracking() == Tracking::off) return HostReason::host_faster;
+  std::optional<std::size_t> largest;
+  for (std::size_t i = 0; i < operands_.size(); ++i) {
+    if (prospects_[i].seen != Seen::unchanged || operands_[i].writes()) continue;
+    if (!largest || operands_[i].bytes() > operands_[*largest].bytes()) largest = i;
+  }
+  if (!largest) return HostReason::host_faster;
+  Plan with_reuse = call_.plan(runtime_.model, expected(true));
+  Index memory_bytes = 0;
+  for (const int gpu : with_reuse.gpus)
+    memory_bytes += runtime_.cache.storage().arena(gpu).limit_bytes();
+  if (!gpus_win(with_reuse) || operands_[*largest].bytes() > memory_bytes / 10 * 9) {
+    return HostReason::host_faster;
+  }
+
+  Sighting& sighting = runtime_.sightings.of(operands_[*largest]);
+  sighting.lost_seconds += host_seconds_ - runtime_.model.expected_seconds(with_reuse);
+  if (sighting.lost_seconds < sighting.patience * (plan_.seconds - with_reuse.seconds)) {
+    return HostReason::not_resident;
+  }
+  // On the GPUs that later calls will want.
+  situation_.gpus = std::move(with_reuse.gpus);
+  situation_.must_use_all_gpus = true;
+  invested_ = largest;
+  return std::nullopt;
+}
+
+bool Decision::confirm_investment(const cache::Lease& lease) {
+  Sighting& sighting = runtime_.sightings.of(lease.operand);
+  // A sample misses small changes. Protection does not, and costs far less than sending the matrix.
+  const bool is_watched = !lease.pages.empty();
+  if (is_watched && !lease.is_proven_unchanged && !std::exchange(sighting.is_watched, true))
+    return false;
+  sighting.is_watched = false;
+  sighting.lost_seconds = 0;
+  // If this is the start of a long run, the matrix never has to earn its place again.
+  sighting.patience *= patience_growth;
+  return lease.is_proven_unchanged || !is_watched;
+}
+
+std::optional<HostReason> Decision::after_checking(Graph& graph) {
+  if (invested_ && !confirm_investment(graph.lease(operands_[*invested_], true))) {
+    return HostReason::not_resident;
+  }
+  bool is_as_expected = !invested_;
+  for (std::size_t i = 0; i < operands_.size(); ++i) {
+    if (i != invested_) graph.lease(operands_[i]);
+  }
+  for (std::size_t i = 0; i < operands_.size(); ++i) {
+    const Operand& operand = operands_[i];
+    const Index resident =
+        operand.reads() && operand.bytes() > 0 ? graph.resident_bytes(operand) : 0;
+    reused_bytes_ += resident;
+    if (!operand.reads() || resident == prospects_[i].forecast.resident) continue;
+    situation_.missing_bytes[i] = static_cast<double>(operand.bytes() - resident);
+    is_as_expected = false;
+  }
+  if (is_as_expected || runtime_.settings.reproducible) return std::nullopt;
+
+  plan_ = call_.plan(runtime_.model, situation_);
+  Plan still_to_come = plan_;
+  still_to_come.seconds -= situation_.check_seconds;
+  if (runtime_.settings.offload == Offload::always || invested_ || gpus_win(still_to_come)) {
+    return std::nullopt;
+  }
+  return HostReason::not_resident;
+}
+
+}  // namespace semblas::sched

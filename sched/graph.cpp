@@ -1,0 +1,220 @@
+#include "sched/graph.hpp"
+
+#include <stdexcept>
+#include <utility>
+
+namespace semblas::sched {
+namespace {
+
+using cache::Cache;
+using cache::Lease;
+using cache::Use;
+
+/// Bounds the memory that queued steps take, and the lists searched for their dependencies.
+constexpr Index most_queued_steps = 1024;
+
+class DeviceTask final : public device::Step {
+ public:
+  DeviceTask(Task task, std::vector<MatrixView> views, DeviceStatistics& statistics)
+      : run_(std::move(task.on_device)), views_(std::move(views)), statistics_(statistics) {
+    name = task.name;
+    amount = task.work.flops;
+  }
+  void issue(device::Stream& stream, std::byte* /*staged*/) override {
+    run_(stream, views_);
+    statistics_.flops += amount;
+  }
+
+ private:
+  decltype(Task::on_device) run_;
+  std::vector<MatrixView> views_;
+  DeviceStatistics& statistics_;
+};
+
+class HostTask final : public device::Step {
+ public:
+  HostTask(Task task, std::vector<Use> uses)
+      : run_(std::move(task.on_host)), uses_(std::move(uses)) {
+    name = task.name;
+    amount = task.work.flops;
+    host_work = task.work;
+  }
+  void compute() noexcept override { run_(); }
+  void retire() noexcept override {
+    for (const Use& use : uses_) {
+      if (use.access != Access::read) use.lease->written.add(use.zone);
+    }
+  }
+
+ private:
+  std::function<void()> run_;
+  std::vector<Use> uses_;
+};
+
+}  // namespace
+
+Graph::Graph(Runtime& runtime, device::Lock& lock, RoutineStatistics& statistics)
+    : runtime_(runtime), lock_(lock), statistics_(statistics) {}
+
+Graph::~Graph() {
+  for (Lease* lease : leases_) runtime_.cache.release(*lease, is_finished_);
+}
+
+const Lease& Graph::lease(const Operand& operand, bool is_reused) {
+  leases_.reserve(leases_.size() + 1);
+  return *leases_.emplace_back(&runtime_.cache.acquire(operand, statistics_, is_reused));
+}
+
+Use Graph::locate(const Operand& block) const {
+  const MatrixView& view = block.view;
+  for (Lease* lease : leases_) {
+    const MatrixView& whole = lease->operand.view;
+    if (view.element != whole.element || view.ld != whole.ld ||
+        !whole.span().contains(view.span()) || (block.writes() && !lease->operand.writes())) {
+      continue;
+    }
+    const Index offset = (view.data - whole.data) / view.element_bytes();
+    const Index j = whole.cols > 1 ? offset / whole.ld : 0;
+    const Index di = lease->extent.rows().begin + offset - j * whole.ld;
+    const Index dj = lease->extent.cols().begin + j;
+    const Use use{lease, zone_of(view).shifted(di, dj),
+                  zone_of(view, block.diagonals).shifted(di, dj), block.access};
+    if (lease->extent.contains(use.extent) && lease->zone.contains(use.zone)) return use;
+  }
+  throw std::logic_error("a task refers to memory outside its call's operands");
+}
+
+Index Graph::resident_bytes(const Operand& block, int gpu) const {
+  const Use use = locate(block);
+  return use.lease->region->valid_in(use.zone, gpu).count() * block.view.element_bytes();
+}
+
+Index Graph::operand_storage_bytes() const {
+  Index bytes = 0;
+  for (const Lease* lease : leases_) {
+    const MatrixView& view = lease->operand.view;
+    bytes += cache::Storage::bytes_for(view.rows, view.cols, view.element);
+  }
+  return bytes;
+}
+
+bool Graph::hold_operands(const std::vector<int>& gpus) {
+  const Index bytes = operand_storage_bytes();
+  for (const int gpu : gpus) {
+    if (bytes > runtime_.cache.storage().arena(gpu).limit_bytes()) return false;
+  }
+  try {
+    for (const int gpu : gpus) {
+      for (Lease* lease : leases_) runtime_.cache.hold(lock_, *lease, lease->extent, gpu);
+    }
+    return true;
+  } catch (const cache::OutOfMemory&) {
+    for (const int gpu : gpus) {
+      for (Lease* lease : leases_) Cache::let_go(*lease, gpu);
+    }
+    return false;
+  }
+}
+
+void Graph::hold(const Operand& block, int gpu) {
+  const Use use = locate(block);
+  runtime_.cache.hold(lock_, *use.lease, use.extent, gpu);
+}
+
+Index Graph::secure_memory(int gpu) {
+  cache::Arena& arena = runtime_.cache.storage().arena(gpu);
+  arena.reserve(operand_storage_bytes());
+  return arena.limit_bytes() / std::max(runtime_.calls_on_gpu[gpu], 1);
+}
+
+device::Ticket Graph::queue(const std::vector<Use>& uses, device::Lane lane,
+                            std::unique_ptr<device::Step> step) {
+  for (const Use& use : uses) runtime_.cache.prepare(use);
+  for (const Use& use : uses) runtime_.cache.order(use, lane, *step);
+  const device::Ticket ticket = runtime_.pipeline.add(lane, std::move(step));
+  tasks_.add(ticket);
+  for (const Use& use : uses) Cache::record(use, ticket);
+  return ticket;
+}
+
+device::Ticket Graph::add(Task task, int gpu, device::StreamKind stream) {
+  std::vector<Use> uses;
+  std::vector<MatrixView> views;
+  uses.reserve(task.operands.size());
+  views.reserve(task.operands.size());
+  // All storage first: finding it may release the lock, and what follows must not be interrupted.
+  for (const Operand& block : task.operands) {
+    Use& use = uses.emplace_back(locate(block));
+    use.replica = &runtime_.cache.pin(lock_, *use.lease, use.extent, gpu);
+    views.push_back(use.replica->view(use.extent));
+  }
+  device_flops_ += task.work.flops;
+  const device::Ticket ticket =
+      queue(uses, {gpu, stream},
+            std::make_unique<DeviceTask>(std::move(task), std::move(views),
+                                         runtime_.timeline.device(gpu)));
+  for (const Use& use : uses) Cache::unpin(*use.lease);
+  return ticket;
+}
+
+device::Ticket Graph::add_on_host(Task task) {
+  expect_writes();
+  std::vector<Use> uses;
+  for (const Operand& block : task.operands) uses.push_back(locate(block));
+  return queue(uses, device::Lane::host(), std::make_unique<HostTask>(std::move(task), uses));
+}
+
+void Graph::expect_writes() {
+  if (std::exchange(expects_writes_, true)) return;
+  runtime_.pipeline.poll();  // So that the GPUs have something to do meanwhile.
+  for (Lease* lease : leases_) {
+    if (lease->operand.writes()) runtime_.cache.expect_writes(*lease);
+  }
+}
+
+void Graph::write_back(const Operand& block, cache::Unit unit) {
+  expect_writes();
+  const Use use = locate(block);
+  runtime_.cache.transfers().write_back(*use.lease, use.zone, unit);
+}
+
+void Graph::keep_moving() {
+  device::Pipeline& pipeline = runtime_.pipeline;
+  pipeline.advance(lock_);
+  if (pipeline.backlog() <= most_queued_steps) return;
+  pipeline.wait_until(lock_, [&] { return pipeline.backlog() <= most_queued_steps * 3 / 4; });
+}
+
+bool Graph::is_done(const device::Tickets& tickets) const {
+  return runtime_.pipeline.are_retired(tickets);
+}
+
+void Graph::wait_until(FunctionRef<bool()> is_done) {
+  runtime_.pipeline.wait_until(lock_, is_done);
+}
+
+void Graph::wait() {
+  // Another call that runs short of memory may add to a lease's steps while we wait.
+  wait_until([&] {
+    return is_done(tasks_) && std::all_of(leases_.begin(), leases_.end(), [&](const Lease* lease) {
+             return is_done(lease->host_steps);
+           });
+  });
+}
+
+void Graph::finish() {
+  for (const Lease* lease : leases_) {
+    if (lease->operand.writes()) write_back(lease->operand);
+  }
+  wait();
+  is_finished_ = true;
+}
+
+ZoneSet Graph::written(const Operand& operand) const {
+  const Use use = locate(operand);
+  ZoneSet zones = use.lease->written;
+  zones.shift(-use.extent.rows().begin, -use.extent.cols().begin);
+  return zones;
+}
+
+}  // namespace semblas::sched

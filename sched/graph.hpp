@@ -1,0 +1,71 @@
+// The tasks of one call, from the leases on its operands to its results' arrival on the host.
+#pragma once
+
+#include <vector>
+
+#include "sched/runtime.hpp"
+
+namespace semblas::sched {
+
+/// Tasks start as they are added. Views name host memory and lie within the operands. The runtime's
+/// lock is held throughout, but released while waiting. Functions throw DeviceError, Abandoned or
+/// OutOfMemory; wait() must succeed, or Runtime::fail be called, before the graph is destroyed.
+class Graph {
+ public:
+  Graph(Runtime& runtime, device::Lock& lock, RoutineStatistics& statistics);
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+  ~Graph();
+
+  Runtime& runtime() { return runtime_; }
+
+  /// Adds an operand, which shares no element with another unless both are only read.
+  const cache::Lease& lease(const Operand& operand, bool is_reused = false);
+  /// What is current on some GPU, or on the one named, of a block that is to be read.
+  Index resident_bytes(const Operand& block, int gpu = -1) const;
+
+  /// Gives every operand one piece of storage on each of `gpus`, if they fit. Says whether they
+  /// did.
+  bool hold_operands(const std::vector<int>& gpus);
+  /// Keeps a block in one piece on `gpu`, until another of its operand is held there.
+  void hold(const Operand& block, int gpu);
+  /// The most that blocks can take on `gpu`, having made sure that it is there.
+  Index secure_memory(int gpu);
+
+  device::Ticket add(Task task, int gpu, device::StreamKind stream = device::StreamKind::compute);
+  device::Ticket add_on_host(Task task);
+  /// Sends a block that has its final value home. Until then the host keeps the operand's old
+  /// value, unless memory runs short and the block is not held.
+  void write_back(const Operand& block, cache::Unit unit = cache::Unit::columns);
+
+  /// Lets queued work move on, and waits if far too much is queued.
+  void keep_moving();
+  bool is_done(const device::Tickets& tickets) const;
+  void wait_until(FunctionRef<bool()> is_done);
+  /// For all that has been added.
+  void wait();
+  /// Brings all results home and waits. They stay valid on the GPUs.
+  void finish();
+
+  double device_flops() const { return device_flops_; }
+  /// What has been overwritten on the host of a written operand, in its own coordinates.
+  ZoneSet written(const Operand& operand) const;
+
+ private:
+  cache::Use locate(const Operand& block) const;
+  device::Ticket queue(const std::vector<cache::Use>& uses, device::Lane lane,
+                       std::unique_ptr<device::Step> step);
+  void expect_writes();
+  Index operand_storage_bytes() const;
+
+  Runtime& runtime_;
+  device::Lock& lock_;
+  RoutineStatistics& statistics_;
+  std::vector<cache::Lease*> leases_;
+  device::Tickets tasks_;
+  double device_flops_ = 0;
+  bool expects_writes_ = false;
+  bool is_finished_ = false;
+};
+
+}  // namespace semblas::sched

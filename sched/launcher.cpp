@@ -1,0 +1,169 @@
+#include "sched/launcher.hpp"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstdlib>
+#include <system_error>
+#include <thread>
+
+#include "cache/libc_calls.hpp"
+#include "device/blocked_signals.hpp"
+#include "device/real_cores.hpp"
+#include "sched/program_state.hpp"
+
+namespace semblas::sched {
+namespace {
+
+/// About what starting CUDA takes, and how much calls must have stood to gain before it is begun.
+constexpr double start_seconds = 1;
+constexpr double gain_to_start_seconds = 0.25;
+
+enum class Stage : std::uint8_t { idle, starting, running, no_gpu };
+
+// Constant-initialized and never destroyed: calls come before constructors and after destructors.
+std::atomic<Stage> stage = Stage::idle;
+std::atomic<pid_t> owner = 0;  // The process that began the start.
+std::atomic<bool> is_exiting = false;
+std::atomic<double> lost_seconds = 0;
+Runtime* runtime = nullptr;
+
+/// What a call would take on an ordinary GPU, with most of its inputs there already.
+double guessed_gpu_seconds(const CostModel& model, const Call& call) {
+  Situation situation{.gpus = {0}};
+  for (const Operand& operand : call.operands()) {
+    const double share = !operand.reads() ? 0 : operand.writes() ? 0.5 : 0.1;
+    situation.missing_bytes.push_back(share * static_cast<double>(operand.bytes()));
+  }
+  return call.plan(model, situation).seconds;
+}
+
+CostModel ordinary_machine() {
+  const device::GpuRates rates{
+      .double_flops = 15e12, .single_flops = 20e12, .memory = 1500e9, .link = 25e9};
+  return CostModel(
+      {device::estimate_host_rates(settings()), {{.multiprocessors = 100, .rates = rates}}});
+}
+
+void wait_while_starting() {
+  while (stage == Stage::starting && owner == getpid()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+/// Neither a fork nor the exit handlers that CUDA registers may meet a start that is under way.
+void wait_unless_inside() {
+  if (ProgramState::is_inside) return;
+  const ProgramState program_state;
+  wait_while_starting();
+}
+
+/// Runs before CUDA's own exit handlers, having been registered after them.
+void shut_down() {
+  is_exiting = true;
+  if (owner != getpid() || ProgramState::is_inside) return;
+  const ProgramState program_state;
+  device::Lock lock(runtime->mutex);
+  runtime->is_exiting = true;
+  while (runtime->running_calls > 0) {
+    lock.unlock();
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    lock.lock();
+  }
+  runtime->timeline.close();
+}
+
+Stage start_runtime(const host::Library& host) noexcept {
+  try {
+    device::Opened opened = device::open_driver(settings(), host);
+    statistics().set(&Setup::simulated, opened.simulated);
+    statistics().set(&Setup::no_gpu, opened.no_gpu);
+    if (!opened.driver) return Stage::no_gpu;
+    Settings chosen = settings();
+    if (chosen.tracking == Tracking::automatic && !cache::libc_calls_reach_us()) {
+      chosen.tracking = Tracking::hash;
+    }
+    runtime = new Runtime(std::move(chosen), std::move(opened.driver), statistics());
+  } catch (const std::exception& error) {
+    statistics().set(&Setup::no_gpu, error.what());
+    return Stage::no_gpu;
+  }
+  return std::atexit(shut_down) == 0 ? Stage::running : Stage::no_gpu;
+}
+
+/// Says whether this thread is the one to start the runtime.
+bool claim_start() {
+  if (pid_t nobody = 0; !owner.compare_exchange_strong(nobody, getpid())) return false;
+  stage = Stage::starting;
+  pthread_atfork(wait_unless_inside, nullptr, [] { owner = -1; });
+  return true;
+}
+
+void start_in_background(const host::Library& host) {
+  if (!claim_start()) return;
+  // exit() destroys its thread's objects before it runs any handler, and this thread usually exits.
+  struct WaitAtExit {
+    ~WaitAtExit() { wait_unless_inside(); }
+  };
+  static thread_local const WaitAtExit wait_at_exit;
+  std::atexit(wait_unless_inside);
+  try {
+    const device::BlockedSignals blocked;
+    std::thread([&host] {
+      const ProgramState program_state;
+      const Stage reached = start_runtime(host);
+      if (reached == Stage::running) runtime->warm_up();
+      stage = reached;
+    }).detach();
+  } catch (const std::system_error&) {
+    stage = start_runtime(host);
+  }
+}
+
+void start_if_due(const Call& call, const Caller& caller) {
+  const ProgramState program_state;
+  const Settings& chosen = settings();
+  if (chosen.start == Start::eager || chosen.offload != Offload::automatic || chosen.reproducible) {
+    if (claim_start()) stage = start_runtime(caller.host);
+    while (stage == Stage::idle && owner == getpid()) std::this_thread::yield();
+    return wait_while_starting();
+  }
+  // No host does so little in a time that could repay the start.
+  if (stage != Stage::idle || call.host_work().flops < 1e9) return;
+  const CostModel model = ordinary_machine();
+  const double gain_seconds =
+      model.host_seconds(call.host_work()) - guessed_gpu_seconds(model, call);
+  if (gain_seconds > start_seconds) {
+    if (claim_start()) stage = start_runtime(caller.host);
+  } else if (lost_seconds + gain_seconds > gain_to_start_seconds) {
+    start_in_background(caller.host);
+  }
+}
+
+}  // namespace
+
+Launch launch_for(const Call& call, const Caller& caller, bool wants_gpus) {
+  if (is_exiting) return {nullptr, HostReason::exiting};
+  // A simulated machine also times the calls that may not leave its host.
+  const bool wants_clock =
+      settings().offload == Offload::never && !settings().simulate.empty() && settings().gpus != 0;
+  if (stage < Stage::running && (wants_gpus || wants_clock)) start_if_due(call, caller);
+  const Stage reached = stage;
+  if (reached == Stage::no_gpu) return {nullptr, HostReason::no_gpu};
+  // CUDA does not survive a fork, and our locks and threads are the parent's.
+  if (owner != 0 && owner != getpid()) return {nullptr, HostReason::forked};
+  return {reached == Stage::running ? runtime : nullptr};
+}
+
+void note_host_call(const Call& call, const Caller& caller, double seconds) {
+  // Below this, a GPU's latency leaves little to gain.
+  if (stage != Stage::idle || seconds < 200e-6) return;
+  const double gain_seconds = seconds - guessed_gpu_seconds(ordinary_machine(), call);
+  if (gain_seconds > 0 && (lost_seconds += gain_seconds) > gain_to_start_seconds) {
+    start_in_background(caller.host);
+  }
+}
+
+}  // namespace semblas::sched

@@ -1,0 +1,242 @@
+#include "sched/offload.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <string>
+
+#include "core/warning.hpp"
+#include "sched/decision.hpp"
+#include "sched/launcher.hpp"
+#include "sched/program_state.hpp"
+
+namespace semblas::sched {
+namespace {
+
+/// Whether a result shares memory with another operand, which no routine allows and yet some
+/// programs rely on. Matrices of different layouts count as sharing if they interleave.
+bool are_aliased(const std::vector<Operand>& operands) {
+  for (const Operand& result : operands) {
+    for (const Operand& other : operands) {
+      if (!result.writes() || &other == &result || !result.view.span().overlaps(other.view.span()))
+        continue;
+      const std::optional<Zone> place = cache::Layout::of(result.view).locate(other.view);
+      if (!place) return true;
+      const Zone zone =
+          zone_of(other.view, other.diagonals).shifted(place->rows().begin, place->cols().begin);
+      if (zone.overlaps(zone_of(result.view, result.diagonals))) return true;
+    }
+  }
+  return false;
+}
+
+/// The time of offloaded work, which leaves out one-off costs.
+double working_seconds(Runtime& runtime) {
+  const double startup_seconds = runtime.driver->startup_seconds();
+  runtime.statistics.startup_seconds +=
+      startup_seconds - std::exchange(runtime.counted_startup_seconds, startup_seconds);
+  return runtime.driver->cores().now() - startup_seconds;
+}
+
+/// One call's try on the GPUs. The runtime's lock is held from its start to its end.
+class Attempt {
+ public:
+  Attempt(Runtime& runtime, const Call& call, const Caller& caller)
+      : runtime_(runtime), call_(call), caller_(caller), operands_(call.operands()) {}
+
+  /// Why the host must do the call, or the rest of it.
+  std::optional<HostReason> run();
+  /// Empty if no operand has been touched.
+  const std::vector<ZoneSet>& written() const { return written_; }
+  /// The check that SEMBLAS_VERIFY wants of this call, if any.
+  void verify() const;
+
+ private:
+  std::optional<HostReason> run_checked(device::Lock& lock, Decision& decision);
+  std::optional<HostReason> run_tasks(Graph& graph, const Plan& plan);
+  void note_written(const Graph& graph);
+
+  Runtime& runtime_;
+  const Call& call_;
+  const Caller& caller_;
+  const std::vector<Operand> operands_;
+  std::vector<ZoneSet> written_;
+  bool has_tasks_ = false;
+  Index number_ = 0;
+  std::function<double()> check_;
+};
+
+std::optional<HostReason> Attempt::run_tasks(Graph& graph, const Plan& plan) {
+  if (runtime_.settings.verify > 0 && number_ % runtime_.settings.verify == 0)
+    check_ = call_.prepare_check();
+  if (runtime_.pipeline.backlog() == 0) runtime_.timeline.align_clocks(runtime_.gpus);
+  has_tasks_ = true;
+  try {
+    call_.add_tasks(graph, plan);
+    graph.finish();
+    return std::nullopt;
+  } catch (const cache::OutOfMemory&) {
+    graph.wait();
+    return HostReason::no_memory;
+  }
+}
+
+void Attempt::note_written(const Graph& graph) {
+  for (const Operand& operand : operands_) {
+    written_.push_back(operand.writes() ? graph.written(operand) : ZoneSet());
+  }
+  if (std::all_of(written_.begin(), written_.end(), [](const ZoneSet& z) { return z.empty(); })) {
+    written_.clear();
+  }
+}
+
+std::optional<HostReason> Attempt::run_checked(device::Lock& lock, Decision& decision) {
+  Graph graph(runtime_, lock, caller_.statistics);
+  std::optional<HostReason> reason = HostReason::device_error;
+  std::vector<int> gpus;
+  try {
+    if (const auto stays = decision.after_checking(graph)) return stays;
+    number_ = ++runtime_.started_calls;
+    gpus = decision.plan().gpus;
+    for (const int gpu : gpus) {
+      ++runtime_.calls_on_gpu[gpu];
+      runtime_.cache.storage().arena(gpu).note_call();
+    }
+    reason = run_tasks(graph, decision.plan());
+  } catch (const device::Abandoned&) {
+    // The thread that met the error has dealt with it.
+  } catch (const std::exception& error) {
+    runtime_.fail(lock, error);
+  }
+  for (const int gpu : gpus) --runtime_.calls_on_gpu[gpu];
+  if (reason) {
+    if (has_tasks_) note_written(graph);
+    return reason;
+  }
+  runtime_.failures_in_a_row = 0;
+  RoutineStatistics& counters = caller_.statistics;
+  ++counters.calls;
+  ++counters.offloaded_calls;
+  counters.flops += call_.host_work().flops;
+  counters.offloaded_flops += std::min(graph.device_flops(), call_.host_work().flops);
+  counters.bytes_reused += decision.reused_bytes();
+  return std::nullopt;
+}
+
+std::optional<HostReason> Attempt::run() {
+  if (are_aliased(operands_)) return HostReason::unsupported;
+  device::Lock lock(runtime_.mutex);
+  if (runtime_.is_exiting) return HostReason::exiting;
+  if (runtime_.gpus.empty()) return HostReason::device_error;
+  Decision decision(runtime_, call_, operands_);
+  std::optional<HostReason> reason = decision.before_checking();
+  if (!reason) {
+    const DriverScope scope(*runtime_.driver, caller_.name);
+    const double begin_seconds = working_seconds(runtime_);
+    const bool began_alone = runtime_.running_calls++ == 0;
+    if (began_alone) runtime_.busy_since_seconds = begin_seconds;
+    reason = run_checked(lock, decision);
+    const double end_seconds = working_seconds(runtime_);
+    caller_.statistics.offload_seconds += end_seconds - begin_seconds;
+    if (--runtime_.running_calls == 0) {
+      runtime_.statistics.offload_seconds += end_seconds - runtime_.busy_since_seconds;
+    }
+    if (!reason && began_alone && number_ == runtime_.started_calls && !check_ &&
+        !runtime_.settings.reproducible) {
+      runtime_.model.learn_from_gpus(decision.plan(), end_seconds - begin_seconds);
+    }
+  }
+  for (const Operand& operand : operands_) {
+    if (!operand.writes() || operand.is_temporary) continue;
+    if (reason) {
+      runtime_.cache.forget(operand);
+    } else if (runtime_.settings.offload == Offload::automatic) {
+      runtime_.sightings.look_at(operand);
+    }
+  }
+  return reason;
+}
+
+void Attempt::verify() const {
+  if (!check_) return;
+  const double excess = check_();
+  if (excess <= 1) return;
+  const std::lock_guard lock(runtime_.mutex);
+  if (std::exchange(runtime_.has_failed_verification, true)) return;
+  const MatrixView& result = operands_.back().view;
+  warn("SEMBLAS_VERIFY: offloaded call " + std::to_string(number_) + ", " + caller_.name +
+       " with a " + std::to_string(result.rows) + " x " + std::to_string(result.cols) +
+       " result, differs from the host's by more than the tolerance");
+}
+
+/// Times the host's call, so that the model learns from it.
+void forward_timed(Runtime& runtime, const Call& call, const Caller& caller, HostReason reason) {
+  const device::HostWork work = call.host_work();
+  caller.statistics.count_on_host(reason, work.flops);
+  device::Cores& cores = runtime.driver->cores();
+  const double begin_seconds = cores.now();
+  cores.run(work, 1, [&](Index /*part*/) { caller.forward(); });
+  const ProgramState program_state;
+  const double seconds = cores.now() - begin_seconds;
+  caller.statistics.host_seconds += seconds;
+  const device::Lock lock(runtime.mutex, std::try_to_lock);
+  if (lock && !runtime.settings.reproducible) runtime.model.learn_from_host(work, seconds);
+}
+
+/// The same before there is a runtime, so that the launcher learns from it.
+void forward_timed(const Call& call, const Caller& caller, HostReason reason) {
+  caller.statistics.count_on_host(reason, call.host_work().flops);
+  const auto begin = std::chrono::steady_clock::now();
+  caller.forward();
+  const ProgramState program_state;
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - begin;
+  caller.statistics.host_seconds += elapsed.count();
+  if (reason == HostReason::not_started) note_host_call(call, caller, elapsed.count());
+}
+
+std::optional<HostReason> barred_by(const Settings& settings, const Caller& caller) {
+  if (settings.offload == Offload::never || settings.gpus == 0) return HostReason::disabled;
+  if (std::find(settings.skip.begin(), settings.skip.end(), caller.name) != settings.skip.end()) {
+    return HostReason::skipped;
+  }
+  if (settings.offload == Offload::automatic && std::fegetround() != FE_TONEAREST) {
+    return HostReason::rounding_mode;
+  }
+  return std::nullopt;
+}
+
+/// Tries the GPUs. If they give up before touching an operand, returns why; the call is then still
+/// to be made.
+std::optional<HostReason> try_gpus(Runtime& runtime, const Call& call, const Caller& caller) {
+  const ProgramState program_state;
+  Attempt attempt(runtime, call, caller);
+  const std::optional<HostReason> reason = attempt.run();
+  if (!reason) attempt.verify();
+  if (!reason || attempt.written().empty()) return reason;
+  caller.statistics.count_on_host(*reason, call.host_work().flops);
+  call.resume_on_host(attempt.written());
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool offload(Runtime& runtime, const Call& call, const Caller& caller) {
+  std::optional<HostReason> reason = barred_by(runtime.settings, caller);
+  if (!reason) reason = try_gpus(runtime, call, caller);
+  if (reason) forward_timed(runtime, call, caller, *reason);
+  return !reason;
+}
+
+bool offload(const Call& call, const Caller& caller) {
+  if (ProgramState::is_inside) {
+    caller.statistics.count_on_host(HostReason::unsupported, call.host_work().flops);
+    caller.forward();
+    return false;
+  }
+  const std::optional<HostReason> barred = barred_by(settings(), caller);
+  const Launch launch = launch_for(call, caller, !barred);
+  if (launch.runtime != nullptr) return offload(*launch.runtime, call, caller);
+  forward_timed(call, caller, barred.value_or(launch.reason));
+  return false;
+}
+
+}  // namespace semblas::sched

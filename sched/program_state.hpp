@@ -1,0 +1,40 @@
+// Keeps the library's work from showing in the calling thread's state, or being upset by it.
+#pragma once
+
+#include <pthread.h>
+
+#include <cfenv>
+
+#include "core/keep_errno.hpp"
+
+namespace semblas::sched {
+
+/// In its scope the thread has the default floating-point environment and cannot be cancelled.
+/// Afterwards those and errno are as they were.
+class ProgramState {
+ public:
+  ProgramState() : was_inside_(is_inside) {
+    is_inside = true;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_);
+    std::fegetenv(&environment_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  ProgramState(const ProgramState&) = delete;
+  ProgramState& operator=(const ProgramState&) = delete;
+  ~ProgramState() {
+    std::fesetenv(&environment_);
+    pthread_setcancelstate(cancel_state_, nullptr);
+    is_inside = was_inside_;
+  }
+
+  /// Whether this thread is in such a scope, as a signal handler may find it. It may hold our lock.
+  static inline thread_local bool is_inside = false;
+
+ private:
+  KeepErrno keep_errno_;
+  std::fenv_t environment_{};
+  int cancel_state_ = 0;
+  bool was_inside_;
+};
+
+}  // namespace semblas::sched

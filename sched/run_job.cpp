@@ -1,0 +1,253 @@
+#include "sched/run_job.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "sched/cutting.hpp"
+
+namespace semblas::sched {
+namespace {
+
+/// While inputs arrive, sums are cut so that kernels can start on the first terms: finely for the
+/// first blocks, which have nothing to overlap with, and later so as to keep the kernels efficient.
+constexpr Index first_slabs = 8;
+constexpr Index least_first_slab = 512;
+constexpr Index later_slabs = 4;
+constexpr Index least_later_slab = 2048;
+/// Narrower strips would leave the host library short of its rate.
+constexpr Index least_shared_strip = 64;
+
+class JobRun {
+ public:
+  JobRun(Graph& graph, const Job& job, const Plan& plan)
+      : graph_(graph), job_(job), plan_(plan), settings_(graph.runtime().settings) {
+    for (const int gpu : plan.gpus) {
+      weights_.push_back(graph.runtime().model.gpu_flops(gpu, job.result.view.element));
+    }
+  }
+
+  /// Computes `zone` on the GPUs. With `is_whole`, it is most of the result and is cut as planned.
+  void spread(const Zone& zone, bool is_whole);
+  void share_with_host();
+
+ private:
+  struct Worker {
+    int gpu;
+    Tiling tiling;
+    Blocks blocks;
+    Zone block;
+  };
+
+  Operand block_of_result(const Zone& block) const {
+    return {job_.result.view.block(block.rows(), block.cols()), job_.result.access,
+            block.own_diagonals()};
+  }
+  /// What must travel to `gpu` for it to compute a block; with `inputs_only`, apart from the block.
+  Index missing_bytes(const Zone& block, int gpu, bool inputs_only) const;
+  std::vector<Zone> shares_of(const Zone& zone) const;
+  Tiling tiling_of(const Zone& share, int gpu, bool is_whole);
+  Index slab_for(const std::vector<Worker>& workers, bool is_first_round) const;
+  void add_round(const std::vector<Worker>& workers, Index slab);
+  device::Ticket add_on_host(const Zone& block);
+
+  Graph& graph_;
+  const Job& job_;
+  const Plan& plan_;
+  const Settings& settings_;
+  std::vector<double> weights_;
+  bool is_in_core_ = false;
+  std::size_t turn_ = 0;
+  /// The tasks of the newest round, and of the one before.
+  device::Tickets last_round_;
+  device::Tickets previous_round_;
+};
+
+Index JobRun::missing_bytes(const Zone& block, int gpu, bool inputs_only) const {
+  Index bytes = 0;
+  job_.tasks(job_.all_of(block), [&](const Task& task) {
+    for (const Operand& operand : task.operands) {
+      if (!operand.reads() || (inputs_only && operand.writes())) continue;
+      bytes += operand.bytes() - (settings_.reproducible ? 0 : graph_.resident_bytes(operand, gpu));
+    }
+  });
+  return bytes;
+}
+
+std::vector<Zone> JobRun::shares_of(const Zone& zone) const {
+  const auto count = static_cast<int>(weights_.size());
+  if (count == 1) return {zone};
+  if (job_.cuts != Cuts::any) {
+    return divide(zone, weights_, job_.cuts == Cuts::between_rows ? count : 1, settings_.tile);
+  }
+  // Of the grids that are balanced, the one that moves least. So work goes where its inputs are.
+  std::vector<Zone> best;
+  double best_load = std::numeric_limits<double>::max() / 2;
+  Index best_bytes = 0;
+  for (int grid_rows = 1; grid_rows <= count; ++grid_rows) {
+    if (count % grid_rows != 0) continue;
+    std::vector<Zone> shares = divide(zone, weights_, grid_rows, settings_.tile);
+    double load = 0;
+    Index bytes = 0;
+    for (int i = 0; i < count; ++i) {
+      load = std::max(load, static_cast<double>(shares[i].count()) / weights_[i]);
+      if (!shares[i].empty()) bytes += missing_bytes(shares[i], plan_.gpus[i], false);
+    }
+    if (load > 1.05 * best_load || (1.05 * load > best_load && bytes >= best_bytes)) continue;
+    best = std::move(shares);
+    best_load = load;
+    best_bytes = bytes;
+  }
+  return best;
+}
+
+Tiling JobRun::tiling_of(const Zone& share, int gpu, bool is_whole) {
+  const Index tile = settings_.tile;
+  const auto edge = [&](Index length, Index cuts, Cuts forbids) {
+    if (job_.cuts == forbids) return length;
+    return tile > 0 ? std::min(tile, length) : edge_for(length, is_whole ? cuts : 1);
+  };
+  const Tiling tiling{edge(share.rows().size(), plan_.row_cuts, Cuts::between_columns),
+                      edge(share.cols().size(), plan_.col_cuts, Cuts::between_rows),
+                      tile > 0 ? std::min(tile, job_.depth) : job_.depth};
+  if (is_in_core_) return tiling;
+  const std::optional<Tiling> fitted =
+      fit_to_memory(job_, share, tiling, graph_.secure_memory(gpu));
+  if (!fitted) throw cache::OutOfMemory();
+  return *fitted;
+}
+
+Index JobRun::slab_for(const std::vector<Worker>& workers, bool is_first_round) const {
+  Index slab = job_.depth;
+  for (const Worker& worker : workers) slab = std::min(slab, worker.tiling.depth);
+  if (settings_.tile > 0) return slab;
+  const auto cut = [&](Index parts, Index least) {
+    return std::min(slab, edge_for(job_.depth, std::clamp<Index>(job_.depth / least, 1, parts)));
+  };
+  // Out of core, each slab has storage of its own, which serves again only if it is cut alike.
+  if (!is_in_core_) return cut(first_slabs, least_later_slab);
+  const bool waits = std::any_of(workers.begin(), workers.end(), [&](const Worker& worker) {
+    return missing_bytes(worker.block, worker.gpu, true) > device::max_transfer_bytes / 2;
+  });
+  if (!waits) return slab;
+  return is_first_round ? cut(first_slabs, least_first_slab) : cut(later_slabs, least_later_slab);
+}
+
+void JobRun::add_round(const std::vector<Worker>& workers, Index slab) {
+  for (const Worker& worker : workers) graph_.hold(block_of_result(worker.block), worker.gpu);
+  previous_round_ = std::exchange(last_round_, {});
+  const Index slabs = ceil_div(job_.depth, slab);
+  for (Index s = 0; s < slabs; ++s) {
+    const Range depth = Range{0, job_.depth}.step(job_.is_backward ? slabs - 1 - s : s, slab);
+    // The first to ask for an input fetches it from the host for the rest, so they take turns.
+    ++turn_;
+    for (std::size_t i = 0; i < workers.size(); ++i) {
+      const Worker& worker = workers[(turn_ + i) % workers.size()];
+      job_.tasks({worker.block.rows(), worker.block.cols(), depth, s == 0},
+                 [&](Task task) { last_round_.add(graph_.add(std::move(task), worker.gpu)); });
+    }
+    if (s < slabs - 1) graph_.keep_moving();
+  }
+  const auto unit = job_.cuts == Cuts::between_rows ? cache::Unit::rows : cache::Unit::columns;
+  graph_.keep_moving();
+  for (const Worker& worker : workers) graph_.write_back(block_of_result(worker.block), unit);
+}
+
+void JobRun::spread(const Zone& zone, bool is_whole) {
+  const std::vector<Zone> shares = shares_of(zone);
+  std::vector<int> gpus;
+  for (std::size_t i = 0; i < shares.size(); ++i) {
+    if (!shares[i].empty()) gpus.push_back(plan_.gpus[i]);
+  }
+  is_in_core_ = graph_.hold_operands(gpus);
+  std::vector<Worker> workers;
+  for (std::size_t i = 0; i < shares.size(); ++i) {
+    if (shares[i].empty()) continue;
+    const Tiling tiling = tiling_of(shares[i], plan_.gpus[i], is_whole);
+    workers.push_back({plan_.gpus[i], tiling, Blocks(shares[i], tiling.rows, tiling.cols)});
+  }
+  for (bool is_first_round = is_whole;; is_first_round = false) {
+    for (Worker& worker : workers) worker.block = worker.blocks.next();
+    std::erase_if(workers, [](const Worker& worker) { return worker.block.empty(); });
+    if (workers.empty()) return;
+    add_round(workers, slab_for(workers, is_first_round));
+  }
+}
+
+device::Ticket JobRun::add_on_host(const Zone& block) {
+  // One step, so that a failing GPU cannot leave the block half summed.
+  std::vector<std::function<void()>> parts;
+  Task all{
+      .work = {.single_precision = job_.work.single_precision, .efficiency = job_.work.efficiency}};
+  job_.tasks(job_.all_of(block), [&](Task task) {
+    all.name = task.name;
+    all.operands.insert(all.operands.end(), task.operands.begin(), task.operands.end());
+    all.work.flops += task.work.flops;
+    all.work.streamed_bytes += task.work.streamed_bytes;
+    parts.push_back(std::move(task.on_host));
+  });
+  all.on_host = [parts = std::move(parts)] {
+    for (const auto& part : parts) part();
+  };
+  return graph_.add_on_host(std::move(all));
+}
+
+// The GPUs start on most of their share. The rest is a pool, from whose two ends they and the host
+// take ever smaller strips as they run short of work, so that both end together whatever the rates.
+void JobRun::share_with_host() {
+  const bool by_rows =
+      job_.cuts == Cuts::between_rows ||
+      (job_.cuts == Cuts::any && job_.zone().rows().size() > 2 * job_.zone().cols().size());
+  Zone pool = job_.zone();
+  const auto take = [&](double share, bool from_end) {
+    const Index length = (by_rows ? pool.rows() : pool.cols()).size();
+    share = std::max(share, static_cast<double>(least_shared_strip) / static_cast<double>(length));
+    if (share > 0.95) return std::exchange(pool, {});
+    const double first = from_end ? 1 - share : share;
+    const std::vector<Zone> parts =
+        divide(pool, std::vector{first, 1 - first}, by_rows ? 2 : 1, settings_.tile);
+    const std::size_t taken = from_end ? 1 : 0;
+    if (parts[taken].empty()) return std::exchange(pool, {});
+    pool = parts[1 - taken];
+    return parts[taken];
+  };
+  const double host_share = plan_.host_share;
+  const Zone for_gpus = take(std::max(1 - 1.5 * host_share, 0.1), false);
+  device::Tickets on_host;
+  if (!pool.empty()) on_host.add(add_on_host(take(0.4, true)));
+  spread(for_gpus, true);
+  while (!pool.empty()) {
+    graph_.wait_until([&] { return graph_.is_done(on_host) || graph_.is_done(previous_round_); });
+    if (graph_.is_done(on_host)) {
+      on_host.add(add_on_host(take(host_share / 2, true)));
+    } else {
+      spread(take((1 - host_share) / 4, false), false);
+    }
+  }
+}
+
+}  // namespace
+
+void run_job(Graph& graph, const Job& job, const Plan& plan) {
+  JobRun run(graph, job, plan);
+  if (plan.host_share > 0) {
+    run.share_with_host();
+  } else {
+    run.spread(job.zone(), true);
+  }
+}
+
+void finish_on_host(const Job& job, const ZoneSet& written) {
+  const auto compute = [&](const Zone& block) {
+    job.tasks(job.all_of(block), [](const Task& task) { task.on_host(); });
+  };
+  for (const Zone& rest : written.missing_from(job.zone())) {
+    if (rest == (job.zone() & rest.rectangle())) {
+      compute(rest);
+      continue;
+    }
+    for (Index j = rest.cols().begin; j < rest.cols().end; ++j) compute(rest.in_cols({j, j + 1}));
+  }
+}
+
+}  // namespace semblas::sched

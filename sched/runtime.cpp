@@ -1,0 +1,57 @@
+#include "sched/runtime.hpp"
+
+#include <numeric>
+#include <string>
+#include <utility>
+
+#include "core/warning.hpp"
+
+namespace semblas::sched {
+namespace {
+
+/// GPUs that answer, yet fail this many calls running, are not worth trying again.
+constexpr int most_failures_in_a_row = 3;
+
+}  // namespace
+
+Runtime::Runtime(Settings chosen, std::unique_ptr<device::Driver> started, Statistics& counters)
+    : settings(std::move(chosen)),
+      statistics(counters),
+      driver(std::move(started)),
+      timeline(*driver, statistics, settings),
+      pipeline(*driver, timeline),
+      cache(settings, *driver, pipeline, timeline),
+      model(Machine::of(*driver)),
+      gpus(driver->gpu_count()),
+      calls_on_gpu(driver->gpu_count()) {
+  std::iota(gpus.begin(), gpus.end(), 0);
+  const Tracking tracking = cache.detector().tracking();
+  statistics.set(&Setup::tracking,
+                 word_for(tracking == Tracking::automatic ? Tracking::protect : tracking));
+  statistics.set(&Setup::writeback, word_for(Writeback::eager));
+}
+
+void Runtime::warm_up() noexcept {
+  const DriverScope scope(*driver, "start");
+  device::Lock lock(mutex);
+  try {
+    pipeline.prepare(0);
+  } catch (const std::exception& error) {
+    fail(lock, error);
+  }
+}
+
+void Runtime::fail(device::Lock& lock, const std::exception& error) noexcept {
+  const std::optional<std::vector<bool>> works = pipeline.abandon(lock);
+  if (!works) return;
+  cache.clear();
+  ++statistics.device_errors;
+  const std::size_t lost = std::erase_if(gpus, [&](int gpu) { return !(*works)[gpu]; });
+  if (lost == 0 && ++failures_in_a_row >= most_failures_in_a_row) gpus.clear();
+  if (gpus.empty()) statistics.set(&Setup::no_gpu, error.what());
+  if (std::exchange(has_warned, true)) return;
+  warn(std::string(error.what()) + "; the CPU finishes this call" +
+       (gpus.empty() ? " and takes all later ones" : "") + ", and results are not affected");
+}
+
+}  // namespace semblas::sched

@@ -1,0 +1,63 @@
+// All that calls share once the GPUs have been started.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "cache/cache.hpp"
+#include "sched/cost_model.hpp"
+#include "sched/sightings.hpp"
+
+namespace semblas::sched {
+
+/// A process has one, and tests make their own. `mutex` guards all that changes.
+struct Runtime {
+  Runtime(Settings chosen, std::unique_ptr<device::Driver> started, Statistics& counters);
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  ~Runtime() = default;
+
+  /// Pays now for what the first call on the first GPU would.
+  void warm_up() noexcept;
+  /// Drops all queued work and every GPU copy, and retires the GPUs that are lost. Warns once.
+  void fail(device::Lock& lock, const std::exception& error) noexcept;
+
+  const Settings settings;
+  Statistics& statistics;
+  const std::unique_ptr<device::Driver> driver;
+  std::mutex mutex;
+  device::Timeline timeline;
+  device::Pipeline pipeline;
+  cache::Cache cache;
+  CostModel model;
+  Sightings sightings;
+
+  std::vector<int> gpus;  ///< Those that still work.
+  std::vector<int> calls_on_gpu;
+  int running_calls = 0;
+  Index started_calls = 0;
+  /// Since when some call has been running, by a clock that stops for one-off costs.
+  double busy_since_seconds = 0;
+  double counted_startup_seconds = 0;
+  int failures_in_a_row = 0;
+  bool is_exiting = false;
+  bool has_warned = false;
+  bool has_failed_verification = false;
+};
+
+/// The calling thread may use the driver in this scope.
+class DriverScope {
+ public:
+  DriverScope(device::Driver& driver, const char* name)
+      : driver_(driver), state_(driver.enter(name)) {}
+  DriverScope(const DriverScope&) = delete;
+  DriverScope& operator=(const DriverScope&) = delete;
+  ~DriverScope() { driver_.leave(state_); }
+
+ private:
+  device::Driver& driver_;
+  device::Driver::ThreadState state_;
+};
+
+}  // namespace semblas::sched
