@@ -1,5 +1,5 @@
 # The system's programs cannot load a library built with sanitizers.
-if(SEMBLAS_SANITIZE OR NOT TARGET semblas)
+if(SEMBLAS_SANITIZE)
   return()
 endif()
 
