@@ -70,7 +70,12 @@ Outcome time_workload(const Bench& bench, const Workload& workload) {
 
   const std::unique_ptr<Problem> problem = make_level3_problem(bench, workload);
   problem->prepare();
-  Outcome outcome{.first_seconds = time_once(bench.engine, *problem).seconds};
+  const Sample first = time_once(bench.engine, *problem);
+  if (bench.engine.remembers() && settings().offload == Offload::always &&
+      first.offloaded_calls == 0) {
+    throw std::runtime_error("the call was not offloaded");
+  }
+  Outcome outcome{.first_seconds = first.seconds};
 
   std::vector<Sample> samples;
   double spent_seconds = 0;
@@ -88,10 +93,6 @@ Outcome time_workload(const Bench& bench, const Workload& workload) {
   std::sort(samples.begin(), samples.end(),
             [](const Sample& a, const Sample& b) { return a.seconds < b.seconds; });
   outcome.median = samples[samples.size() / 2];
-  if (bench.engine.remembers() && settings().offload == Offload::always &&
-      outcome.median.offloaded_calls == 0) {
-    throw std::runtime_error("the call was not offloaded");
-  }
   outcome.least_cpu_seconds = outcome.median.cpu_seconds;
   for (const Sample& sample : samples) {
     outcome.least_cpu_seconds = std::min(outcome.least_cpu_seconds, sample.cpu_seconds);

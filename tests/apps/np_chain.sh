@@ -13,5 +13,5 @@ ONLY='^np_chain$' SIZE=0.6 "$(dirname "${BASH_SOURCE[0]}")/../../bench/apps/run.
   SEMBLAS_OFFLOAD=always SEMBLAS_GPUS=1 SEMBLAS_WRITEBACK=eager SEMBLAS_REPORT="$report"
 
 # There are 23 products of 8 factors of order 600, and no result is sent.
-jq --exit-status '.routines.dgemm | debug |
+jq --exit-status --null-input 'input.routines.dgemm | debug |
   .calls == 23 and .offloaded_calls == 23 and .bytes_to_device <= 1.02 * 8 * (600 * 600 * 8)' "$report"
