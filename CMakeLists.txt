@@ -20,6 +20,7 @@ add_subdirectory(cache)
 add_subdirectory(sched)
 add_subdirectory(blas)
 add_subdirectory(src)
+add_subdirectory(tools/command)
 
 include(cmake/Package.cmake)
 

@@ -1,0 +1,98 @@
+#include "tools/command/launch.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <cstdlib>
+#include <cstring>
+
+namespace semblas::command {
+namespace {
+
+std::string variable(const char* name) {
+  const char* const value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+/// The loader splits LD_PRELOAD at spaces, but finds a bare name by the search path.
+std::string prefix_for_preload(const std::string& folder) {
+  const bool has_space = folder.find(' ') != std::string::npos;
+  if (folder.find_first_of(has_space ? ":;" : ":") != std::string::npos) {
+    throw Failure(status::failed, "the loader cannot preload from " + folder +
+                                      "; move the installation to a path without : or ;");
+  }
+  if (!has_space) return folder + "/";
+  const std::string path = variable("LD_LIBRARY_PATH");
+  setenv("LD_LIBRARY_PATH", (path.empty() ? folder : path + ":" + folder).c_str(), 1);
+  return "";
+}
+
+}  // namespace
+
+std::string library_folder() {
+  std::array<char, PATH_MAX> buffer{};
+  if (realpath("/proc/self/exe", buffer.data()) == nullptr) {
+    throw Failure(status::failed, "cannot find the installation: /proc is not mounted");
+  }
+  std::string path = buffer.data();
+  for (int level = 0; level < 2; ++level) path.erase(std::min(path.rfind('/'), path.size()));
+  return path + "/lib";
+}
+
+Words preloaded_libraries() {
+  const std::string list = variable("LD_PRELOAD");
+  Words libraries;
+  for (std::size_t begin = 0, end = 0; begin < list.size(); begin = end + 1) {
+    end = std::min(list.find_first_of(": ", begin), list.size());
+    if (end > begin) libraries.push_back(list.substr(begin, end - begin));
+  }
+  return libraries;
+}
+
+void preload(const Settings& settings) {
+  const std::string folder = library_folder();
+  const auto is_installed = [&](const std::string& name) {
+    return access((folder + "/" + name).c_str(), R_OK) == 0;
+  };
+  Words ours{"libsemblas.so"};
+  if (!is_installed(ours.front())) {
+    throw Failure(status::failed,
+                  folder + "/libsemblas.so is missing; keep bin/ and lib/ together");
+  }
+  const std::string lazy = "libsemblas-lazy.so";
+  if (settings.writeback == Writeback::lazy && is_installed(lazy)) ours.push_back(lazy);
+
+  Words all = preloaded_libraries();
+  std::erase_if(all, [&](const std::string& library) {
+    return std::find(ours.begin(), ours.end(), base_name(library)) != ours.end();
+  });
+  const std::string prefix = prefix_for_preload(folder);
+  for (std::string& library : ours) library.insert(0, prefix);
+  // Ours come before any BLAS, but a sanitizer's runtime insists on being first.
+  const bool has_sanitizer = !all.empty() && base_name(all[0]).find("san.so") != std::string::npos;
+  all.insert(all.begin() + (has_sanitizer ? 1 : 0), ours.begin(), ours.end());
+  std::string list;
+  for (const std::string& library : all) list.append(list.empty() ? "" : ":").append(library);
+  setenv("LD_PRELOAD", list.c_str(), 1);
+}
+
+void become(const Words& program) {
+  Words words = program;
+  std::vector<char*> arguments;
+  for (std::string& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  execvp(arguments.front(), arguments.data());
+  const int error = errno;
+  std::string message = "cannot run " + program.front() + ": " + std::strerror(error);
+  if (error == ENOENT && base_name(program[0]) == program[0] && access(arguments[0], X_OK) == 0) {
+    message += "; it is not in PATH, so write ./" + program.front();
+  }
+  throw Failure(error == ENOENT ? 127 : 126, message);
+}
+
+}  // namespace semblas::command
