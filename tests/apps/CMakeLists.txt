@@ -1,5 +1,1 @@
-if(NOT TARGET semblas)
-  return()
-endif()
-
 add_test(NAME np_chain COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/np_chain.sh $<TARGET_FILE_DIR:semblas>)

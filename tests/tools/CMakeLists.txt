@@ -1,7 +1,3 @@
-if(NOT TARGET semblas)
-  return()
-endif()
-
 add_test(NAME installation COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installation.sh ${PROJECT_BINARY_DIR})
 
 # The benchmarks check every result, so their rehearsal tests them and the library both.

@@ -31,10 +31,10 @@ program markov
     call dgemm('N', 'N', n, n, n, 1d0, p, n, y, n, 0d0, x, n)
   end do
   call system_clock(finish)
+  write (error_unit, '(i0, a, f8.3, a)') 2 * rounds, ' products took', &
+    real(finish - start, real64) / real(rate, real64), ' s'
 
   print '(a, es23.15)', 'chance_of_return ', sum([(x(i, i), i = 1, n)]) / n
   print '(a, es23.15)', 'expected_payoff  ', sum([(sum(payoff * x(:, j)) * j, j = 1, n)]) / n / n
   print '(a, es23.15)', 'concentration    ', sum(x**2) / n
-  write (error_unit, '(i0, a, f8.3, a)') 2 * rounds, ' products took', &
-    real(finish - start, real64) / real(rate, real64), ' s'
 end program markov
