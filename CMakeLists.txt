@@ -19,6 +19,7 @@ add_subdirectory(device)
 add_subdirectory(cache)
 add_subdirectory(sched)
 add_subdirectory(blas)
+add_subdirectory(lapack)
 add_subdirectory(src)
 add_subdirectory(tools/command)
 

@@ -1,6 +1,9 @@
 // A running call's hold on one of its operands.
 #pragma once
 
+#include <optional>
+
+#include "cache/backup.hpp"
 #include "cache/operand.hpp"
 #include "cache/region.hpp"
 #include "core/statistics.hpp"
@@ -26,6 +29,7 @@ struct Lease {
   std::vector<Replica*> pinned;  ///< For the task that is being queued.
   device::Tickets host_steps;    ///< The steps that touch the operand on the host.
   ZoneSet written;               ///< What they have overwritten so far.
+  std::optional<Backup> backup;  ///< For a call that cannot resume from partial output.
 };
 
 }  // namespace semblas::cache

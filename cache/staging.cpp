@@ -42,6 +42,12 @@ Staging::Staging(Lease& lease, const Zone& zone, bool hashes, device::Cores& cor
   }
 }
 
+void Staging::claim_backup() {
+  if (!lease_.backup) return;
+  to_save_ = lease_.backup->claim(zone_);
+  work_.copied_bytes += to_save_.count() * host_.element_bytes();
+}
+
 void Staging::move(std::byte* staged, bool to_ring) noexcept {
   const auto part_of = [&](const MatrixView& whole, const Zone& part) {
     return whole.block(part.rows() - zone_.rows().begin, part.cols() - zone_.cols().begin);
@@ -51,6 +57,7 @@ void Staging::move(std::byte* staged, bool to_ring) noexcept {
     const Tile& tile = tiles_[i];
     const MatrixView in_ring = part_of(ring, tile.zone);
     const MatrixView on_host = part_of(host_, tile.zone);
+    for (const Zone& old : to_save_) lease_.backup->save(old & tile.zone);
     copy(to_ring ? on_host : in_ring, to_ring ? in_ring : on_host, tile.zone.own_diagonals());
     for (Index e = tile.entries.begin; e < tile.entries.end; ++e) {
       const Zone& hashed = entries_[e].zone;
@@ -60,6 +67,7 @@ void Staging::move(std::byte* staged, bool to_ring) noexcept {
 }
 
 void Staging::settle() noexcept {
+  if (!to_save_.empty()) lease_.backup->settle(to_save_);
   for (const Ledger::Entry& entry : entries_) lease_.region->ledger.settle(entry);
   lease_.statistics->bytes_hashed += work_.hashed_bytes;
 }

@@ -21,6 +21,9 @@ class Staging {
   }
   Index bytes() const { return host_.bytes(); }
 
+  /// Makes unpack() save what it overwrites, if the lease has a backup.
+  void claim_backup();
+
   void pack(std::byte* staged) noexcept { move(staged, true); }
   void unpack(std::byte* staged) noexcept { move(staged, false); }
   /// Gives the ledger its digests.
@@ -41,6 +44,7 @@ class Staging {
   device::HostWork work_;
   std::vector<Tile> tiles_;
   std::vector<Ledger::Entry> entries_;
+  ZoneSet to_save_;
 };
 
 }  // namespace semblas::cache

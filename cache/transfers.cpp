@@ -38,6 +38,7 @@ class Download final : public device::Step {
   Download(Staging staging, const MatrixView& from, Lease& lease, const Zone& zone)
       : staging_(std::move(staging)), from_(from), lease_(lease), zone_(zone) {
     name = "download";
+    staging_.claim_backup();
     staged_bytes = from.bytes();
     amount = static_cast<double>(staged_bytes);
   }

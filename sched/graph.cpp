@@ -38,9 +38,19 @@ class HostTask final : public device::Step {
     name = task.name;
     amount = task.work.flops;
     host_work = task.work;
+    for (const Use& use : uses_) {
+      if (use.access == Access::read || !use.lease->backup) continue;
+      to_save_.emplace_back(&*use.lease->backup, use.lease->backup->claim(use.zone));
+    }
   }
-  void compute() noexcept override { run_(); }
+  void compute() noexcept override {
+    for (const auto& [backup, zones] : to_save_) {
+      for (const Zone& zone : zones) backup->save(zone);
+    }
+    run_();
+  }
   void retire() noexcept override {
+    for (const auto& [backup, zones] : to_save_) backup->settle(zones);
     for (const Use& use : uses_) {
       if (use.access != Access::read) use.lease->written.add(use.zone);
     }
@@ -49,6 +59,7 @@ class HostTask final : public device::Step {
  private:
   std::function<void()> run_;
   std::vector<Use> uses_;
+  std::vector<std::pair<cache::Backup*, ZoneSet>> to_save_;
 };
 
 }  // namespace
@@ -63,6 +74,39 @@ Graph::~Graph() {
 const Lease& Graph::lease(const Operand& operand, bool is_reused) {
   leases_.reserve(leases_.size() + 1);
   return *leases_.emplace_back(&runtime_.cache.acquire(operand, statistics_, is_reused));
+}
+
+MatrixView Graph::workspace(Index rows, Index cols, Element element) try {
+  const MatrixView view = workspaces_.emplace_back(rows, cols, element).view();
+  lease({.view = view, .access = Access::write, .is_temporary = true});
+  return view;
+} catch (const std::bad_alloc&) {
+  throw cache::OutOfMemory();
+}
+
+void Graph::discard(const MatrixView& block) {
+  const Use use = locate({block});
+  use.lease->region->invalidate(use.zone);
+  use.lease->region->stale.remove(use.zone);
+}
+
+void Graph::keep_inputs() try {
+  keeps_inputs_ = true;
+  for (Lease* lease : leases_) {
+    if (lease->operand.access != Access::update) continue;
+    // What an earlier call left on a GPU alone is part of the input.
+    runtime_.cache.transfers().write_back(*lease, lease->zone);
+    lease->backup.emplace(lease->operand.view, lease->extent);
+  }
+} catch (const std::bad_alloc&) {
+  throw cache::OutOfMemory();
+}
+
+bool Graph::roll_back() {
+  for (const Lease* lease : leases_) {
+    if (lease->backup) lease->backup->restore();
+  }
+  return keeps_inputs_;
 }
 
 Use Graph::locate(const Operand& block) const {
@@ -119,6 +163,12 @@ bool Graph::hold_operands(const std::vector<int>& gpus) {
 void Graph::hold(const Operand& block, int gpu) {
   const Use use = locate(block);
   runtime_.cache.hold(lock_, *use.lease, use.extent, gpu);
+}
+
+void Graph::let_go() {
+  for (Lease* lease : leases_) {
+    for (int gpu = 0; gpu < std::ssize(lease->held); ++gpu) Cache::let_go(*lease, gpu);
+  }
 }
 
 Index Graph::secure_memory(int gpu) {
@@ -202,7 +252,14 @@ void Graph::wait() {
   });
 }
 
+void Graph::bring_home(const MatrixView& block) {
+  const Use use = locate({block});
+  runtime_.cache.transfers().write_back(*use.lease, use.zone);
+  wait();
+}
+
 void Graph::finish() {
+  for (const Scratch& workspace : workspaces_) discard(workspace.view());
   for (const Lease* lease : leases_) {
     if (lease->operand.writes()) write_back(lease->operand);
   }

@@ -3,9 +3,15 @@
 
 #include <vector>
 
+#include "core/scratch.hpp"
 #include "sched/runtime.hpp"
 
 namespace semblas::sched {
+
+/// Thrown by a call that finds its input to be one for the host. It has called keep_inputs().
+struct Declined : std::exception {
+  const char* what() const noexcept override { return "the input is not for the GPU"; }
+};
 
 /// Tasks start as they are added. Views name host memory and lie within the operands. The runtime's
 /// lock is held throughout, but released while waiting. Functions throw DeviceError, Abandoned or
@@ -18,9 +24,19 @@ class Graph {
   ~Graph();
 
   Runtime& runtime() { return runtime_; }
+  RoutineStatistics& statistics() { return statistics_; }
 
   /// Adds an operand, which shares no element with another unless both are only read.
   const cache::Lease& lease(const Operand& operand, bool is_reused = false);
+  /// Adds an operand of zeros that lasts as long as the graph and comes home only when asked for.
+  /// The host may fill it before the first task uses it.
+  MatrixView workspace(Index rows, Index cols, Element element);
+  /// The contents of this part of a workspace are no longer needed.
+  void discard(const MatrixView& block);
+  /// Before the first task: has the old contents of updated operands saved as they are overwritten.
+  void keep_inputs();
+  /// Once nothing is pending, puts those contents back. False without keep_inputs().
+  bool roll_back();
   /// What is current on some GPU, or on the one named, of a block that is to be read.
   Index resident_bytes(const Operand& block, int gpu = -1) const;
 
@@ -29,6 +45,8 @@ class Graph {
   bool hold_operands(const std::vector<int>& gpus);
   /// Keeps a block in one piece on `gpu`, until another of its operand is held there.
   void hold(const Operand& block, int gpu);
+  /// Undoes all holding.
+  void let_go();
   /// The most that blocks can take on `gpu`, having made sure that it is there.
   Index secure_memory(int gpu);
 
@@ -44,6 +62,8 @@ class Graph {
   void wait_until(FunctionRef<bool()> is_done);
   /// For all that has been added.
   void wait();
+  /// Waits for all that has been added, and until the host can read `block`.
+  void bring_home(const MatrixView& block);
   /// Brings all results home and waits. They stay valid on the GPUs.
   void finish();
 
@@ -62,6 +82,8 @@ class Graph {
   device::Lock& lock_;
   RoutineStatistics& statistics_;
   std::vector<cache::Lease*> leases_;
+  std::vector<Scratch> workspaces_;
+  bool keeps_inputs_ = false;
   device::Tickets tasks_;
   double device_flops_ = 0;
   bool expects_writes_ = false;

@@ -77,6 +77,9 @@ std::optional<HostReason> Attempt::run_tasks(Graph& graph, const Plan& plan) {
   } catch (const cache::OutOfMemory&) {
     graph.wait();
     return HostReason::no_memory;
+  } catch (const Declined&) {
+    graph.wait();
+    return HostReason::unsupported;
   }
 }
 
@@ -109,7 +112,7 @@ std::optional<HostReason> Attempt::run_checked(device::Lock& lock, Decision& dec
   }
   for (const int gpu : gpus) --runtime_.calls_on_gpu[gpu];
   if (reason) {
-    if (has_tasks_) note_written(graph);
+    if (has_tasks_ && !graph.roll_back()) note_written(graph);
     return reason;
   }
   runtime_.failures_in_a_row = 0;

@@ -1,0 +1,1 @@
+semblas_folder(lapack semblas_blas semblas_host)

@@ -1,0 +1,25 @@
+// What all LAPACK calls share on the GPUs: they succeed there entirely, or start over on the host.
+#pragma once
+
+#include "sched/call.hpp"
+
+namespace semblas::lapack {
+
+/// If a GPU fails, memory runs out or compute() throws sched::Declined, the operands get their old
+/// contents back and the call is forwarded. So INFO is 0 whenever sched::offload returns true, and
+/// is otherwise the host's own.
+class Call : public sched::Call {
+ public:
+  void add_tasks(sched::Graph& graph, const sched::Plan& plan) const final;
+  /// Nothing is ever left half written.
+  void resume_on_host(const std::vector<ZoneSet>& /*written*/) const final {}
+
+ private:
+  virtual void compute(sched::Graph& graph, const sched::Plan& plan) const = 0;
+};
+
+/// Waits for `status`, a workspace in which tasks leave INFO values and flags, and throws
+/// sched::Declined unless it is all zeros.
+void require_success(sched::Graph& graph, const MatrixView& status);
+
+}  // namespace semblas::lapack
