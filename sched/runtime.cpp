@@ -31,6 +31,11 @@ Runtime::Runtime(Settings chosen, std::unique_ptr<device::Driver> started, Stati
   statistics.set(&Setup::writeback, word_for(Writeback::eager));
 }
 
+Runtime::~Runtime() {
+  const DriverScope scope(*driver, "end");
+  cache.clear();
+}
+
 void Runtime::warm_up() noexcept {
   const DriverScope scope(*driver, "start");
   device::Lock lock(mutex);

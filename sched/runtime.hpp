@@ -16,7 +16,7 @@ struct Runtime {
   Runtime(Settings chosen, std::unique_ptr<device::Driver> started, Statistics& counters);
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
-  ~Runtime() = default;
+  ~Runtime();
 
   /// Pays now for what the first call on the first GPU would.
   void warm_up() noexcept;

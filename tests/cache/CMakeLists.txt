@@ -1,1 +1,2 @@
-semblas_tests(cache semblas_cache)
+semblas_tests(cache semblas_blas)
+add_dependencies(cache_tests semblas_sim_module)

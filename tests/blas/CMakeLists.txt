@@ -1,0 +1,2 @@
+semblas_tests(blas semblas_blas)
+add_dependencies(blas_tests semblas_sim_module)

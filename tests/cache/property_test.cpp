@@ -1,0 +1,210 @@
+// The cache against a plain model: a second copy of memory on which the host alone computes.
+#include <fcntl.h>
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "tests/support/forms.hpp"
+#include "tests/support/runtime.hpp"
+
+namespace semblas::cache {
+namespace {
+
+using test::TestRuntime;
+
+/// Random calls and host writes on overlapping views of one stretch of memory.
+class Walk {
+ public:
+  Walk(TestRuntime& runtime, unsigned seed) : runtime_(runtime), random_(seed) {
+    for (Index i = 0; i < words; ++i) model_[i] = memory_[i] = number();
+  }
+  Walk(const Walk&) = delete;
+  Walk& operator=(const Walk&) = delete;
+  ~Walk() { munmap(memory_, bytes); }
+
+  /// Says whether memory and model still agree.
+  bool step() {
+    const Index choice = pick(16);
+    if (choice < 10) call();
+    if (choice == 10 || choice == 11) store();
+    if (choice == 12) read_from_kernel();
+    if (choice == 13) discard_pages();
+    if (choice == 14) move_pages();
+    if (choice == 15 && pick(4) == 0) frames_[pick(frame_count)] = random_frame();
+    return std::equal(model_.begin(), model_.end(), memory_);
+  }
+
+ private:
+  static constexpr Index words = 1 << 15;
+  static constexpr Index bytes = words * sizeof(double);
+  static constexpr Index frame_count = 5;
+
+  /// A matrix in the memory, of which calls take blocks. Frames overlap each other freely.
+  struct Frame {
+    Index offset;
+    Index ld;
+    Index cols;
+  };
+
+  Index pick(Index count) { return static_cast<Index>(random_() % count); }
+  double number() { return static_cast<double>(pick(3)) - 1; }
+  Frame random_frame() {
+    const Index ld = std::array{48, 64, 64, 100}[pick(4)];
+    const Index cols = 48 + pick(32);
+    return {pick(words - ld * cols), ld, cols};
+  }
+  Range random_pages() {
+    const Index page = page_bytes() / 8;
+    const Index begin = pick(words / page) * page;
+    return {begin, std::min(words, begin + (1 + pick(4)) * page)};
+  }
+
+  MatrixView block(Index rows, Index cols) {
+    const Frame& frame = frames_[pick(frame_count)];
+    const auto corner = [&](Index room) { return pick(2) == 0 ? 0 : pick(room + 1); };
+    const Index offset =
+        frame.offset + corner(frame.ld - rows) + corner(frame.cols - cols) * frame.ld;
+    return view_of(memory_ + offset, rows, cols, frame.ld);
+  }
+  MatrixView in_model(MatrixView view) {
+    if (view.data != nullptr)
+      view.data = reinterpret_cast<std::byte*>(&model_[view.as<double>() - memory_]);
+    return view;
+  }
+
+  void call() {
+    const auto size = [&] { return pick(2) == 0 ? 48 : 1 + pick(48); };
+    BlasCall call = forms_[pick(std::ssize(forms_))];
+    if (call.kernel == Kernel::trsm) call.kernel = Kernel::trmm;  // A solve is not exact.
+    const Index m = size();
+    const Index n = call.writes_triangle() ? m : size();
+    const Index k = call.is_triangular() || call.is_symmetric_product()
+                        ? (call.side == Side::left ? m : n)
+                        : size();
+    const auto factor = [&](Op op, Index rows, Index cols) {
+      return op == Op::none ? block(rows, cols) : block(cols, rows);
+    };
+    call.c = block(m, n);
+    call.a = call.side == Side::right ? block(n, n) : factor(call.op_a, m, k);
+    if (call.has_b()) {
+      call.b = call.is_symmetric_product() ? block(m, n)
+               : call.is_rank_2k()         ? factor(call.op_a, m, k)
+                                           : factor(call.op_b, k, n);
+    }
+    const auto meets_c = [&](const MatrixView& view) {
+      if (view.empty() || !view.span().overlaps(call.c.span())) return false;
+      const std::optional<Zone> place = Layout::of(call.c).locate(view);
+      return !place || place->overlaps(zone_of(call.c));
+    };
+    if (meets_c(call.a) || meets_c(call.b)) return;
+
+    BlasCall modelled = call;
+    for (MatrixView* view : {&modelled.a, &modelled.b, &modelled.c}) *view = in_model(*view);
+    host::default_library().run(modelled);
+    runtime_.run(call);
+    // Results stay as they are while sums of their products are still exact.
+    const auto is_large = [](double x) { return std::abs(x) > 1e5; };
+    if (std::none_of(model_.begin(), model_.end(), is_large) ||
+        !std::equal(model_.begin(), model_.end(), memory_))
+      return;
+    for (Index i = 0; i < words; ++i) {
+      if (is_large(model_[i])) model_[i] = memory_[i] = number();
+    }
+  }
+
+  void store() {
+    const Index stride = std::array{1, 1, 64, 513}[pick(4)];
+    for (Index i = pick(words), count = pick(2) == 0 ? 1 : pick(100); i < words && count-- > 0;
+         i += stride) {
+      model_[i] = memory_[i] = number();
+    }
+  }
+
+  void read_from_kernel() {
+    const Index count = 1 + pick(600);
+    const Index first = pick(words - count);
+    const int zeros = open("/dev/zero", O_RDONLY);
+    ASSERT_EQ(read(zeros, memory_ + first, count * 8), count * 8);
+    close(zeros);
+    std::fill_n(model_.begin() + first, count, 0);
+  }
+
+  void discard_pages() {
+    const Range run = random_pages();
+    if (pick(2) == 0) {
+      ASSERT_EQ(madvise(memory_ + run.begin, run.size() * 8, MADV_DONTNEED), 0);
+    } else {
+      map(memory_ + run.begin, run.size() * 8);
+    }
+    std::fill_n(model_.begin() + run.begin, run.size(), 0);
+  }
+
+  /// Puts other pages in place, with no store to these addresses.
+  void move_pages() {
+    const Range run = random_pages();
+    double* other = map(nullptr, run.size() * 8);
+    for (Index i = 0; i < run.size(); ++i) model_[run.begin + i] = other[i] = number();
+    void* target = memory_ + run.begin;
+    ASSERT_EQ(mremap(other, run.size() * 8, run.size() * 8, MREMAP_MAYMOVE | MREMAP_FIXED, target),
+              target);
+  }
+
+  static double* map(double* at, Index length) {
+    const int flags = MAP_PRIVATE | MAP_ANONYMOUS | (at != nullptr ? MAP_FIXED : 0);
+    return static_cast<double*>(mmap(at, length, PROT_READ | PROT_WRITE, flags, -1, 0));
+  }
+
+  TestRuntime& runtime_;
+  std::minstd_rand random_;
+  double* memory_ = map(nullptr, bytes);
+  std::vector<double> model_ = std::vector<double>(words);
+  std::vector<BlasCall> forms_ = test::all_forms(Element::d);
+  std::array<Frame, frame_count> frames_{random_frame(), random_frame(), random_frame(),
+                                         random_frame(), random_frame()};
+};
+
+/// `--gtest_repeat=N --gtest_shuffle` makes a long run, with other seeds each time.
+unsigned base_seed() {
+  return testing::GTEST_FLAG(shuffle) ? 100 * testing::UnitTest::GetInstance()->random_seed() : 0;
+}
+
+Settings settings_for(unsigned seed) {
+  Settings settings = test::always(1 + static_cast<int>(seed / 2 % 3),
+                                   seed % 2 == 0 ? Tracking::protect : Tracking::hash);
+  settings.simulate_seed = seed;
+  settings.tile = std::array{0, 0, 16, 0, 23}[seed % 5];
+  settings.memory.bytes = std::array{0, 0, 128 << 10, 128 << 10, 0, 0, 32 << 10}[seed % 7];
+  if (seed % 3 == 1 && !test::on_real_gpu()) settings.simulate = "rtx4090";  // No peer access.
+  return settings;
+}
+
+TEST(CacheProperty, MemoryIsAlwaysAsIfTheHostHadComputed) {
+  for (unsigned seed = base_seed(); seed < base_seed() + 14; ++seed) {
+    TestRuntime runtime(settings_for(seed));
+    Walk walk(runtime, seed + 1);
+    for (int round = 0; round < 400; ++round)
+      ASSERT_TRUE(walk.step()) << "seed " << seed << ", round " << round;
+    EXPECT_EQ(runtime.counters().offloaded_calls, runtime.counters().calls) << "seed " << seed;
+    EXPECT_GT(runtime.counters().bytes_reused, 0) << "seed " << seed;
+  }
+}
+
+TEST(CachePropertyThreads, ThreadsShareOneCache) {
+  for (unsigned seed = base_seed(); seed < base_seed() + 4; ++seed) {
+    TestRuntime runtime(settings_for(seed));
+    std::vector<std::jthread> threads;
+    for (unsigned thread = 0; thread < 3; ++thread) {
+      threads.emplace_back([&, thread] {
+        Walk walk(runtime, 3 * seed + thread + 1);
+        for (int round = 0; round < 120; ++round) ASSERT_TRUE(walk.step()) << "seed " << seed;
+      });
+    }
+    threads.clear();
+    EXPECT_GT(runtime.counters().offloaded_calls, runtime.counters().calls / 2);
+    EXPECT_EQ(runtime.statistics().device_errors, 0);
+  }
+}
+
+}  // namespace
+}  // namespace semblas::cache

@@ -1,0 +1,145 @@
+// What the cache saves, counted in bytes.
+#include <gtest/gtest.h>
+
+#include "tests/support/runtime.hpp"
+
+namespace semblas::cache {
+namespace {
+
+using test::PagedMatrix;
+using test::Problem;
+using test::TestRuntime;
+
+bool has_protection() { return PageTracker::start() != nullptr; }
+
+class Reuse : public testing::TestWithParam<Tracking> {
+ protected:
+  void SetUp() override {
+    if (GetParam() == Tracking::protect && !has_protection()) GTEST_SKIP() << "no page protection";
+  }
+};
+INSTANTIATE_TEST_SUITE_P(, Reuse,
+                         testing::Values(Tracking::protect, Tracking::hash, Tracking::automatic),
+                         [](const auto& test) { return word_for(test.param); });
+
+TEST_P(Reuse, TenProductsSendEachInputOnceAndTheResultNever) {
+  TestRuntime runtime(test::always(1, GetParam()));
+  const Problem problem({}, Element::d, 400, 24, 400, 0);
+  for (int i = 0; i < 10; ++i) runtime.run(problem.call);
+  const Index inputs = problem.a.bytes() + problem.b.bytes();
+  EXPECT_EQ(problem.wrong_elements(), 0);
+  EXPECT_EQ(runtime.counters().bytes_to_device, inputs);
+  EXPECT_EQ(runtime.counters().bytes_reused, 9 * inputs);
+  EXPECT_EQ(runtime.counters().bytes_to_host, 10 * problem.c.bytes());
+  // Only the partial pages at the ends; and with `auto`, until the third use has promoted A.
+  const Index most_hashed = GetParam() == Tracking::protect     ? inputs / 4
+                            : GetParam() == Tracking::automatic ? 6 * inputs
+                                                                : 11 * inputs;
+  EXPECT_LE(runtime.counters().bytes_hashed, most_hashed);
+}
+
+TEST_P(Reuse, ResultIsTheNextInput) {
+  TestRuntime runtime(test::always(1, GetParam()));
+  const Problem problem({}, Element::d, 100, 100, 100);
+  const PagedMatrix d(Element::d, 100, 100);
+  runtime.run(problem.call);
+  EXPECT_EQ(runtime.uploads_of({.a = problem.c, .b = problem.b, .c = d}), 0);
+  EXPECT_EQ(runtime.uploads_of({.beta = 1, .a = problem.a, .b = d, .c = problem.c}), 0);
+}
+
+TEST_P(Reuse, OneChangedElementResendsLittle) {
+  TestRuntime runtime(test::always(1, GetParam()));
+  const Problem problem({}, Element::s, 1024, 2, 1024, 0);
+  for (int i = 0; i < 4; ++i) runtime.run(problem.call);
+  test::set(problem.a, 700, 300, 7);
+  const Index resent = runtime.uploads_of(problem.call);
+  EXPECT_GT(resent, 0);
+  EXPECT_LE(resent, problem.a.bytes() / 16);
+  EXPECT_EQ(runtime.uploads_of(problem.call), 0);
+}
+
+TEST_P(Reuse, PartsThatWereSentApartServeAsAWhole) {
+  TestRuntime runtime(test::always(1, GetParam()));
+  const Problem problem({}, Element::d, 96, 96, 96);
+  for (const Range j : {Range{48, 96}, Range{0, 48}}) {
+    runtime.run(
+        {.a = problem.a, .b = problem.b.block({0, 96}, j), .c = problem.c.block({0, 96}, j)});
+  }
+  EXPECT_EQ(runtime.uploads_of(problem.call), 0);
+  EXPECT_EQ(problem.wrong_elements(), 0);
+}
+
+TEST(Protect, SubMatrixOfAResidentMatrixSendsNothing) {
+  if (!has_protection()) GTEST_SKIP() << "no page protection";
+  TestRuntime runtime(test::always(1, Tracking::protect));
+  const Problem problem({}, Element::d, 300, 300, 300, 0);
+  const PagedMatrix d(Element::d, 300, 300);
+  runtime.run(problem.call);
+  for (const Range part : {Range{0, 111}, Range{37, 200}, Range{123, 300}}) {
+    const Range all{0, part.size()};
+    EXPECT_EQ(runtime.uploads_of({.a = problem.a.block(part, part),
+                                  .b = problem.c.block(all, part),
+                                  .c = d.block(all, all)}),
+              0);
+  }
+}
+
+TEST(Protect, MatrixThatIsRewrittenGoesBackToHashing) {
+  if (!has_protection()) GTEST_SKIP() << "no page protection";
+  TestRuntime runtime(test::always(1, Tracking::automatic));
+  const Problem problem({}, Element::d, 400, 2, 400, 0);
+  const auto is_protected = [&] {
+    return runtime.runtime().cache.forecast({problem.a}).is_trusted;
+  };
+  for (int i = 0; i < 4; ++i) runtime.run(problem.call);
+  EXPECT_TRUE(is_protected());
+  test::fill(problem.a, 9);
+  EXPECT_EQ(runtime.uploads_of(problem.call), problem.a.bytes());
+  EXPECT_FALSE(is_protected());
+  EXPECT_EQ(runtime.uploads_of(problem.call), 0);
+}
+
+TEST(TrackingOff, EveryCallSendsAll) {
+  TestRuntime runtime(test::always(1, Tracking::off));
+  const Problem problem({}, Element::d, 50, 50, 50);
+  for (int i = 0; i < 3; ++i) EXPECT_EQ(runtime.uploads_of(problem.call), 2 * problem.a.bytes());
+  EXPECT_EQ(runtime.counters().bytes_hashed, 0);
+  EXPECT_EQ(problem.wrong_elements(), 0);
+}
+
+TEST(Eviction, TakesWhatWasUsedLongestAgo) {
+  constexpr Index n = 64;
+  Settings settings = test::always();
+  settings.memory.bytes = 7 * n * n * 8;
+  TestRuntime runtime(settings);
+  const Problem first({}, Element::d, n, n, n);
+  const Problem second({}, Element::d, n, n, n);
+  const Problem third({}, Element::d, n, n, n);
+  for (const Problem* problem : {&first, &second, &first, &third}) runtime.run(problem->call);
+  EXPECT_EQ(runtime.uploads_of(first.call), 0);
+  EXPECT_GT(runtime.uploads_of(second.call), 0);
+  EXPECT_LE(runtime.device(0).peak_bytes, settings.memory.bytes);
+}
+
+TEST(Eviction, MakesRoomForAMatrixLargerThanAnySlab) {
+  Settings settings = test::modelled("h100");
+  settings.offload = Offload::always;
+  settings.memory.bytes = Index{400} << 20;
+  TestRuntime runtime(settings);
+  const PagedMatrix small(Element::d, 1024, 40 * 1024);
+  for (Index j = 0; j < 39; j += 3) {
+    const auto part = [&](Index i) {
+      return small.block({0, 1024}, small.all_cols().step(j + i, 1024));
+    };
+    runtime.run({.a = part(0), .b = part(1), .c = part(2)});
+  }
+  const PagedMatrix large(Element::d, 6000, 6000);
+  const PagedMatrix x(Element::d, 6000, 8);
+  const PagedMatrix y(Element::d, 6000, 8);
+  runtime.run({.a = large, .b = x, .c = y});
+  EXPECT_EQ(runtime.uploads_of({.a = large, .b = x, .c = y}), 0);
+  EXPECT_LE(runtime.device(0).peak_bytes, settings.memory.bytes);
+}
+
+}  // namespace
+}  // namespace semblas::cache

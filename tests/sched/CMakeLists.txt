@@ -1,0 +1,2 @@
+semblas_tests(sched semblas_blas)
+add_dependencies(sched_tests semblas_sim_module)

@@ -1,0 +1,128 @@
+// Where calls run under SEMBLAS_OFFLOAD=auto, and why.
+#include <gtest/gtest.h>
+
+#include <cfenv>
+
+#include "tests/support/runtime.hpp"
+
+namespace semblas::sched {
+namespace {
+
+using test::PagedMatrix;
+using test::TestRuntime;
+
+/// y = A x
+struct MatrixVector {
+  BlasCall call() const { return {.a = a, .b = x, .c = y}; }
+  PagedMatrix a{Element::d, 4096, 4096};
+  PagedMatrix x{Element::d, 4096, 1};
+  PagedMatrix y{Element::d, 4096, 1};
+};
+
+BlasCall square(const PagedMatrix& three) {
+  const auto part = [&](Index i) {
+    return three.block(three.all_rows(), three.all_cols().step(i, three.rows));
+  };
+  return {.a = part(0), .b = part(1), .c = part(2)};
+}
+
+class Investing : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!cache::PageTracker::start()) GTEST_SKIP() << "no page protection";
+  }
+};
+
+TEST(Decision, SmallProductStaysAndLargeOneGoes) {
+  TestRuntime runtime(test::modelled("h100"));
+  runtime.run(square(PagedMatrix(Element::d, 128, 3 * 128)));
+  EXPECT_EQ(runtime.on_host(HostReason::host_faster), 1);
+  runtime.run(square(PagedMatrix(Element::d, 2048, 3 * 2048)));
+  EXPECT_EQ(runtime.counters().offloaded_calls, 1);
+}
+
+TEST(Decision, ModestProductTakesOneGpuAndHugeOneAll) {
+  TestRuntime runtime(test::modelled("a100", 4));
+  const auto gpus_used = [&] {
+    int used = 0;
+    for (int gpu = 0; gpu < 4; ++gpu) used += runtime.device(gpu).flops > 0 ? 1 : 0;
+    return used;
+  };
+  runtime.run(square(PagedMatrix(Element::d, 600, 3 * 600)));
+  EXPECT_EQ(gpus_used(), 1);
+  runtime.run(square(PagedMatrix(Element::d, 16384, 3 * 16384)));
+  EXPECT_EQ(gpus_used(), 4);
+}
+
+TEST_F(Investing, MatrixThatComesBackUnchangedIsSentOnce) {
+  TestRuntime runtime(test::modelled("h100"));
+  const MatrixVector product;
+  EXPECT_EQ(runtime.uploads_of(product.call()), 0);
+  for (int call = 1; call < 200; ++call) runtime.run(product.call());
+  EXPECT_GE(runtime.counters().offloaded_calls, 190);
+  EXPECT_EQ(runtime.counters().bytes_to_device, product.a.bytes() + product.x.bytes());
+  EXPECT_GT(runtime.on_host(HostReason::not_resident), 1);
+}
+
+TEST_F(Investing, MatrixWithOneElementChangedEachTimeStays) {
+  Settings settings = test::modelled("h100");
+  settings.simulate_arithmetic = true;  // Without it, no page is ever found changed.
+  TestRuntime runtime(settings);
+  const MatrixVector product;
+  for (int call = 0; call < 30; ++call) {
+    test::set(product.a, 9, 1000 + call, 1);
+    runtime.run(blas::Level3(product.call(), host::default_library()), [] {});
+  }
+  EXPECT_EQ(runtime.counters().offloaded_calls, 0);
+}
+
+TEST(Decision, HashingAloneNeverRepaysAMatrixVectorProduct) {
+  Settings settings = test::modelled("h100");
+  settings.tracking = Tracking::hash;
+  TestRuntime runtime(settings);
+  const MatrixVector product;
+  for (int call = 0; call < 50; ++call) runtime.run(product.call());
+  EXPECT_EQ(runtime.on_host(HostReason::host_faster), 50);
+}
+
+TEST(Decision, ReproducibleGoesByShapesAlone) {
+  Settings settings = test::modelled("rtx4090");
+  settings.reproducible = true;
+  TestRuntime runtime(settings);
+  const MatrixVector product;
+  for (int call = 0; call < 50; ++call) runtime.run(product.call());
+  EXPECT_EQ(runtime.counters().offloaded_calls, 0);
+  const PagedMatrix three(Element::d, 4096, 3 * 4096);
+  runtime.run(square(three));
+  EXPECT_EQ(runtime.counters().offloaded_flops, square(three).flops());
+}
+
+TEST(Decision, SkippedRoutineAndDirectedRoundingStay) {
+  const PagedMatrix three(Element::d, 2048, 3 * 2048);
+  {
+    TestRuntime runtime(test::modelled("h100"));
+    std::fesetround(FE_UPWARD);
+    runtime.run(square(three));
+    std::fesetround(FE_TONEAREST);
+    EXPECT_EQ(runtime.on_host(HostReason::rounding_mode), 1);
+  }
+  Settings settings = test::modelled("h100");
+  settings.skip = {"test"};
+  TestRuntime runtime(settings);
+  runtime.run(square(three));
+  EXPECT_EQ(runtime.on_host(HostReason::skipped), 1);
+}
+
+TEST(CostModel, LearnsThatTheHostIsSlowerThanThought) {
+  CostModel model({{.cores = 16}});
+  const device::HostWork work{.flops = 1e9};
+  const double thought = model.host_seconds(work);
+  model.learn_from_host(work, 1000 * thought);
+  EXPECT_LT(model.host_seconds(work), 1.5 * thought) << "one call is not believed";
+  for (int call = 0; call < 25; ++call) model.learn_from_host(work, 16 * thought);
+  EXPECT_NEAR(model.host_seconds(work) / thought, 16, 0.2);
+  EXPECT_NEAR(model.host_seconds({.flops = 1e12}) / thought, 16000, 200);
+}
+
+}  // namespace
+}  // namespace semblas::sched

@@ -1,0 +1,155 @@
+// Whatever fails on a GPU, and whenever, the call's result is right.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <fstream>
+#include <thread>
+
+#include "tests/support/forms.hpp"
+#include "tests/support/runtime.hpp"
+
+namespace semblas::sched {
+namespace {
+
+using test::Problem;
+using test::TestRuntime;
+
+class Recovery : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (test::on_real_gpu()) GTEST_SKIP() << "faults are simulated";
+  }
+};
+using RecoveryThreads = Recovery;
+
+/// Nothing if the fault came while the GPUs were starting.
+std::unique_ptr<TestRuntime> try_to_start(const Settings& settings) {
+  try {
+    return std::make_unique<TestRuntime>(settings);
+  } catch (const std::runtime_error&) {
+    return nullptr;
+  }
+}
+
+/// Fails each operation of each kind in turn. Returns how many calls were taken over half-way.
+Index sweep(const BlasCall& form, Settings settings) {
+  const Problem problem(form, Element::d, 12, 11, 10);
+  Index resumed = 0;
+  for (const auto kind :
+       {Fault::Kind::alloc, Fault::Kind::copy, Fault::Kind::kernel, Fault::Kind::lost}) {
+    for (Index n = 1, quiet = 0; quiet < 12; ++n) {
+      settings.simulate_fault = {kind, n};
+      settings.simulate_seed = n / 2;
+      testing::internal::CaptureStderr();
+      if (const auto runtime = try_to_start(settings)) {
+        for (int call = 0; call < 2; ++call) {
+          problem.reset();
+          bool was_forwarded = false;
+          runtime->run(blas::Level3(problem.call, host::default_library()), [&] {
+            host::default_library().run(problem.call);
+            was_forwarded = true;
+          });
+          EXPECT_EQ(problem.wrong_elements(), 0)
+              << test::describe(problem.call) << ", fault " << int(kind) << "@" << n;
+          const bool has_failed = runtime->counters().offloaded_calls == 0;
+          if (call == 0 && has_failed && !was_forwarded) ++resumed;
+          if (call == 0) quiet = has_failed ? 0 : quiet + 1;
+        }
+        EXPECT_EQ(runtime->runtime().pipeline.backlog(), 0);
+        EXPECT_EQ(runtime->counters().calls, 2);
+      }
+      const std::string said = testing::internal::GetCapturedStderr();
+      EXPECT_LE(std::count(said.begin(), said.end(), '\n'), 1) << said;
+    }
+  }
+  return resumed;
+}
+
+TEST_F(Recovery, EveryFaultOfATiledCall) {
+  const std::array forms{
+      BlasCall{.beta = 1},
+      BlasCall{.kernel = Kernel::trsm, .alpha = 2},
+      BlasCall{.kernel = Kernel::trmm, .side = Side::right, .uplo = Uplo::upper},
+      BlasCall{.kernel = Kernel::syrk, .beta = 1},
+  };
+  for (const int gpus : {1, 2}) {
+    Settings settings = test::always(gpus);
+    settings.tile = 4;
+    for (const BlasCall& form : forms) EXPECT_GT(sweep(form, settings), 0) << test::describe(form);
+  }
+}
+
+TEST_F(Recovery, EveryFaultOutOfCore) {
+  Settings settings = test::always();
+  settings.memory.bytes = 3 << 10;
+  EXPECT_GT(sweep({.beta = 1}, settings), 0);
+}
+
+TEST_F(Recovery, GpusThatSurviveGoOnWorking) {
+  Settings settings = test::always(3);
+  settings.simulate_fault = {Fault::Kind::lost, 25};
+  TestRuntime runtime(settings);
+  const Problem problem({}, Element::d, 30, 30, 30);
+  testing::internal::CaptureStderr();
+  for (int call = 0; call < 6; ++call) runtime.run(problem.call);
+  EXPECT_NE(testing::internal::GetCapturedStderr().find("the CPU finishes this call"),
+            std::string::npos);
+  EXPECT_EQ(problem.wrong_elements(), 0);
+  EXPECT_EQ(runtime.runtime().gpus.size(), 2);
+  EXPECT_EQ(runtime.counters().offloaded_calls, 5);
+  EXPECT_EQ(runtime.on_host(HostReason::device_error), 1);
+  EXPECT_EQ(runtime.statistics().device_errors, 1);
+}
+
+TEST_F(Recovery, MemoryThatAnotherProcessTookIsDoneWithout) {
+  const std::string path = testing::TempDir() + "taken-" + std::to_string(getpid()) + ".json";
+  std::ofstream(path)
+      << R"({"gpu": {"memory_gib": 8, "taken_gib": 7, "taken_after_allocations": 2}})";
+  Settings settings = test::modelled(path.c_str());
+  settings.offload = Offload::always;
+  TestRuntime runtime(settings);
+  std::remove(path.c_str());
+  const test::PagedMatrix a(Element::d, 8192, 8192);
+  const test::PagedMatrix c(Element::d, 8192, 8192);
+  for (int call = 0; call < 40; ++call) runtime.run({.a = a, .b = a, .c = c});
+  EXPECT_EQ(runtime.counters().offloaded_calls, 40);
+  EXPECT_LT(runtime.device(0).peak_bytes, Index{1} << 29);
+}
+
+TEST_F(Recovery, MemoryTooSmallForAnyBlockLeavesTheCallToTheHost) {
+  Settings settings = test::always();
+  settings.memory.bytes = 512;
+  TestRuntime runtime(settings);
+  const Problem problem({.kernel = Kernel::trsm}, Element::d, 100, 10, 0);
+  runtime.run(problem.call);
+  EXPECT_EQ(problem.wrong_elements(), 0);
+  EXPECT_EQ(runtime.on_host(HostReason::no_memory), 1);
+}
+
+TEST_F(RecoveryThreads, OneThreadsFaultSpoilsNoOthersCall) {
+  for (Index n = 20; n < 400; n += 31) {
+    Settings settings = test::always(2);
+    settings.tile = 8;
+    settings.simulate_fault = {n % 2 == 0 ? Fault::Kind::copy : Fault::Kind::lost, n};
+    settings.simulate_seed = n / 2;
+    TestRuntime runtime(settings);
+    std::vector<std::jthread> threads;
+    testing::internal::CaptureStderr();
+    for (const Kernel kernel : {Kernel::gemm, Kernel::trsm, Kernel::syr2k}) {
+      threads.emplace_back([&, kernel] {
+        const Problem problem({.kernel = kernel, .beta = 1}, Element::d, 30, 28, 26);
+        for (int call = 0; call < 6; ++call) {
+          problem.reset();
+          runtime.run(problem.call);
+          EXPECT_EQ(problem.wrong_elements(), 0) << "fault at " << n;
+        }
+      });
+    }
+    threads.clear();
+    testing::internal::GetCapturedStderr();
+    EXPECT_GE(runtime.statistics().device_errors, 1);
+  }
+}
+
+}  // namespace
+}  // namespace semblas::sched
