@@ -138,6 +138,7 @@ void Cache::unpin(Lease& lease) {
 void Cache::prepare(const Use& use) {
   if (use.access == Access::write) return;
   if (use.replica == nullptr) return transfers_.write_back(*use.lease, use.zone);
+  detector_.confirm(*use.lease, use.zone);
   transfers_.fetch(*use.lease, *use.replica, use.zone, use.access == Access::read);
 }
 
@@ -154,7 +155,10 @@ void Cache::order(const Use& use, device::Lane lane, device::Step& step) const {
 void Cache::record(const Use& use, device::Ticket ticket) {
   Region& region = *use.lease->region;
   const bool writes = use.access != Access::read;
-  if (writes) region.invalidate(use.zone, use.replica);
+  if (writes) {
+    region.invalidate(use.zone, use.replica);
+    use.lease->unconfirmed.remove(use.zone);
+  }
   if (use.replica != nullptr) {
     use.replica->log.add(ticket, use.extent, writes);
     if (!writes) return;

@@ -36,6 +36,47 @@ bool looks_rewritten(const Layout& layout, const Entries& entries) {
   return true;
 }
 
+bool lies_in_one_page(const Layout& layout, const Zone& zone) {
+  const AddressRange span = layout.view(zone).span();
+  return span.begin / page_bytes() == (span.end - 1) / page_bytes();
+}
+
+/// The entries that could vouch for valid copies in `doubted`.
+Entries entries_for(const Lease& lease, const ZoneSet& doubted) {
+  const Region& region = *lease.region;
+  Entries entries;
+  for (const Zone& part : doubted) {
+    for (const Zone& zone : region.valid_in(part)) region.ledger.find_overlapping(zone, entries);
+  }
+  std::sort(entries.begin(), entries.end(), [](auto* a, auto* b) { return a->id < b->id; });
+  entries.erase(std::unique(entries.begin(), entries.end()), entries.end());
+  // Bytes outside the operand may be unmapped, unless they share a page with it.
+  std::erase_if(entries, [&](const Ledger::Entry* entry) {
+    return !entry->fingerprint ||
+           !(lease.zone.contains(entry->zone) || lies_in_one_page(region.layout, entry->zone));
+  });
+  return entries;
+}
+
+/// Gives the unprotected ends of an operand that has just been checked digests of their own, in
+/// place of those of the whole tiles that hold them.
+void isolate_ends(const Lease& lease) {
+  Region& region = *lease.region;
+  std::vector<Zone> ends;
+  for (const Zone& end : lease.guarded.missing_from(lease.zone)) {
+    if (!lies_in_one_page(region.layout, end) || region.stale.overlaps(end)) continue;
+    Entries entries;
+    region.ledger.find_overlapping(end, entries);
+    const auto is_tile = [&](auto* entry) { return !lies_in_one_page(region.layout, entry->zone); };
+    if (std::any_of(entries.begin(), entries.end(), is_tile)) ends.push_back(end);
+  }
+  for (const Zone& end : ends) {
+    Ledger::Entry entry = region.ledger.open(end);
+    entry.fingerprint = Fingerprint::of(region.layout.view(end), end.own_diagonals());
+    region.ledger.settle(entry);
+  }
+}
+
 }  // namespace
 
 ChangeDetector::ChangeDetector(Tracking tracking, device::Driver& driver,
@@ -91,19 +132,9 @@ ZoneSet ChangeDetector::protect_input(Lease& lease) {
   return std::move(armed.proven);
 }
 
-void ChangeDetector::clear_by_digests(const Lease& lease, ZoneSet& doubted) {
+ZoneSet ChangeDetector::unchanged_among(const Lease& lease, const Entries& entries) {
   const Region& region = *lease.region;
-  ZoneSet at_stake;
-  for (const Zone& zone : doubted) at_stake.add(region.valid_in(zone));
-  if (at_stake.empty()) return;
-  Entries entries;
-  for (const Zone& zone : at_stake) region.ledger.find_overlapping(zone, entries);
-  std::sort(entries.begin(), entries.end(), [](auto* a, auto* b) { return a->id < b->id; });
-  entries.erase(std::unique(entries.begin(), entries.end()), entries.end());
-  // Bytes outside the operand may be another thread's, or unmapped.
-  std::erase_if(entries, [&](auto* e) { return !e->fingerprint || !lease.zone.contains(e->zone); });
-  if (looks_rewritten(region.layout, entries)) return;
-
+  const double begin_seconds = driver_.cores().now();
   Index bytes = 0;
   for (const Ledger::Entry* entry : entries) bytes += entry->zone.count();
   bytes *= bytes_of(region.layout.element);
@@ -119,17 +150,31 @@ void ChangeDetector::clear_by_digests(const Lease& lease, ZoneSet& doubted) {
     }
   });
 
-  // The entries are disjoint, so this is the usual case: they are all of the operand, unchanged.
-  if (bytes == lease.operand.bytes() &&
-      std::count(has_changed.begin(), has_changed.end(), 1) == 0) {
-    return doubted.clear();
-  }
+  timeline_.add_host("hash", static_cast<double>(bytes), begin_seconds);
+
   ZoneSet unchanged;
   for (Index i = 0; i < count; ++i) {
     if (has_changed[i] == 0) unchanged.add(entries[i]->zone);
-    if (unchanged.zone_count() > most_surviving_zones) return;
+    if (unchanged.zone_count() > most_surviving_zones) return {};
   }
-  doubted.remove(unchanged);
+  return unchanged;
+}
+
+void ChangeDetector::confirm(Lease& lease, const Zone& zone) {
+  if (!lease.unconfirmed.overlaps(zone)) return;
+  Region& region = *lease.region;
+  ZoneSet doubted = lease.unconfirmed & zone;
+  const Entries entries = entries_for(lease, doubted);
+  ZoneSet settled = entries.empty() ? ZoneSet() : unchanged_among(lease, entries);
+  doubted.remove(settled);
+  for (const Zone& outdated : doubted) {
+    const Index bytes = region.valid_in(outdated).count() * bytes_of(region.layout.element);
+    if (bytes > 0) region.protection.unchanged_uses = 0;
+    lease.outdated_bytes += bytes;
+    region.invalidate(outdated);
+  }
+  settled.add(doubted);
+  for (Lease* any : region.leases) any->unconfirmed.remove(settled);
 }
 
 void ChangeDetector::check(Lease& lease) {
@@ -143,22 +188,27 @@ void ChangeDetector::check(Lease& lease) {
     guard_->claim(lease);
     stop_protecting(lease);
   }
-  region.protection.has_unread_result = lease.operand.writes();
+  lease.is_fresh_result =
+      std::exchange(region.protection.has_unread_result, lease.operand.writes());
 
   if (lease.operand.reads()) {
     ZoneSet doubted(lease.zone);
     if (!lease.pages.empty()) doubted.remove(protect_input(lease));
     doubted.remove(region.stale);
     for (const Lease* other : region.leases) {
-      if (other->is_checked && !other->operand.writes()) doubted.remove(other->zone);
+      if (!other->is_checked || other->operand.writes()) continue;
+      doubted.remove(other->unconfirmed.missing_from(other->zone));
     }
-    const Index valid_before = region.valid_in(lease.zone).count();
-    clear_by_digests(lease, doubted);
-    for (const Zone& zone : doubted) region.invalidate(zone);
-    const bool was_unchanged =
-        valid_before > 0 && region.valid_in(lease.zone).count() == valid_before;
     int& uses = region.protection.unchanged_uses;
-    uses = was_unchanged ? std::min(uses + 1, most_uses_needed) : 0;
+    uses = region.valid_in(lease.zone).empty() ? 0 : std::min(uses + 1, most_uses_needed);
+    lease.unconfirmed = doubted;
+    if (looks_rewritten(region.layout, entries_for(lease, doubted))) {
+      for (const Zone& zone : doubted) region.ledger.erase_overlapping(zone);
+    }
+    // What has just been trusted cannot be left in doubt, and without digests there is none.
+    if (!lease.pages.empty() || entries_for(lease, doubted).empty()) confirm(lease, lease.zone);
+    if (!lease.pages.empty()) isolate_ends(lease);
+    lease.outdated_bytes = 0;
     timeline_.add_host("check", static_cast<double>(lease.operand.bytes()), begin_seconds);
   } else {
     region.invalidate(lease.zone);

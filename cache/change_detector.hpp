@@ -23,7 +23,10 @@ class ChangeDetector {
 
   /// Invalidates whatever copies of the operand may differ from the host's, or are to be
   /// overwritten.
+  /// Hashing is put off, as Lease::unconfirmed, so that it overlaps the first kernels.
   void check(Lease& lease);
+  /// Finishes the check for a zone that is about to be read on a GPU.
+  void confirm(Lease& lease, const Zone& zone);
   /// Before results are written to the operand: spares the writers their page faults.
   void expect_writes(Lease& lease);
   /// After they all have been, so that the valid copies are the host's.
@@ -33,8 +36,8 @@ class ChangeDetector {
   /// Returns what protection proves unchanged.
   ZoneSet protect_input(Lease& lease);
   void stop_protecting(Lease& lease);
-  /// Takes out of `doubted` what has the digests that it had.
-  void clear_by_digests(const Lease& lease, ZoneSet& doubted);
+  /// Those of `entries` whose digests are still the host's.
+  ZoneSet unchanged_among(const Lease& lease, const std::vector<const Ledger::Entry*>& entries);
 
   Tracking tracking_;
   device::Driver& driver_;

@@ -21,6 +21,10 @@ struct Lease {
   bool is_checked = false;  ///< Whatever is valid in `zone` is known to be current.
   /// Page protection showed that the operand was as an earlier call had left it.
   bool is_proven_unchanged = false;
+  /// Where that is yet to be found out, by hashing, when a task first reads it.
+  ZoneSet unconfirmed;
+  Index outdated_bytes = 0;      ///< What that has shown to be outdated after all.
+  bool is_fresh_result = false;  ///< The last call on its region wrote it.
   bool keeps_digests = false;
   AddressRange pages;  ///< Those under the operand that are protected for it.
   ZoneSet guarded;     ///< What lies on them, and so needs no digest.

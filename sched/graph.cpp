@@ -133,6 +133,11 @@ Index Graph::resident_bytes(const Operand& block, int gpu) const {
   return use.lease->region->valid_in(use.zone, gpu).count() * block.view.element_bytes();
 }
 
+Index Graph::unconfirmed_bytes(const Operand& block) const {
+  const Use use = locate(block);
+  return use.lease->unconfirmed.count_in(use.zone) * block.view.element_bytes();
+}
+
 Index Graph::operand_storage_bytes() const {
   Index bytes = 0;
   for (const Lease* lease : leases_) {

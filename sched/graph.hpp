@@ -40,6 +40,11 @@ class Graph {
   /// What is current on some GPU, or on the one named, of a block that is to be read.
   Index resident_bytes(const Operand& block, int gpu = -1) const;
 
+  /// The lease that a block belongs to.
+  const cache::Lease& lease_of(const Operand& block) const { return *locate(block).lease; }
+  /// What is counted as resident of a block, but must be hashed before it is read.
+  Index unconfirmed_bytes(const Operand& block) const;
+
   /// Gives every operand one piece of storage on each of `gpus`, if they fit. Says whether they
   /// did.
   bool hold_operands(const std::vector<int>& gpus);
