@@ -163,11 +163,16 @@ void Pipeline::stage(Lock& lock, Queue& own, Entry& entry) {
 
 bool Pipeline::advance(Lock& lock) {
   const bool has_moved = poll();
+  // A GPU waits for an upload, but goes on while a result waits to be drained.
+  const auto rank = [](const Queue& own, const Entry& entry) {
+    return std::pair(is(own.lane, StreamKind::download), entry.age);
+  };
   Queue* chosen = nullptr;
   Entry* oldest = nullptr;
   for (Queue& own : queues_) {
     Entry* entry = is_failing_ ? nullptr : ready_to_stage(own);
-    if (entry == nullptr || (oldest != nullptr && oldest->age < entry->age)) continue;
+    if (entry == nullptr || (oldest != nullptr && rank(*chosen, *oldest) < rank(own, *entry)))
+      continue;
     chosen = &own;
     oldest = entry;
   }

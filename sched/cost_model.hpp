@@ -20,9 +20,10 @@ struct Machine {
 /// What a call finds, or expects to.
 struct Situation {
   std::vector<double> missing_bytes;  ///< For each operand: what must be sent from the host.
-  double check_seconds = 0;           ///< Spent on tracking changes, before and after.
-  std::vector<int> gpus;              ///< Those that may be used, the best to take first.
-  int gpus_with_data = 0;             ///< How many of them hold some of the operands.
+  std::vector<double> hashed_bytes;  ///< And what is resident, but is hashed when it is first read.
+  double check_seconds = 0;          ///< Spent on page protection, before and after.
+  std::vector<int> gpus;             ///< Those that may be used, the best to take first.
+  int gpus_with_data = 0;            ///< How many of them hold some of the operands.
   bool must_use_all_gpus = false;
   bool may_use_host = false;
 };

@@ -18,6 +18,16 @@ std::vector<Zone> divide(const Zone& zone, std::span<const double> weights, int 
 /// The edge that cuts `length` into `cuts` parts that suit the kernels.
 Index edge_for(Index length, Index cuts);
 
+/// While this much of a block's inputs is yet to arrive, its sums are cut into slabs, so that
+/// kernels can start on the first terms.
+inline constexpr double least_slabbed_bytes = 4 << 20;
+/// How many: more for the first block, which has nothing else to overlap with, and later few enough
+/// to keep the kernels efficient.
+constexpr Index slabs_for(Index depth, bool is_first_block) {
+  return is_first_block ? std::clamp<Index>(depth / 512, 1, 8)
+                        : std::clamp<Index>(depth / 2048, 1, 4);
+}
+
 /// The sizes of a job's pieces.
 struct Tiling {
   Index rows;

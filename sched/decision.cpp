@@ -48,6 +48,7 @@ Decision::Decision(Runtime& runtime, const Call& call, const std::vector<Operand
 Situation Decision::expected(bool assume_reuse) const {
   Situation situation = situation_;
   situation.missing_bytes.clear();
+  situation.hashed_bytes.assign(operands_.size(), 0);
   situation.check_seconds = 0;
   const auto charge = [&](const device::HostWork& work) {
     situation.check_seconds += runtime_.model.staging_seconds(work);
@@ -67,8 +68,11 @@ Situation Decision::expected(bool assume_reuse) const {
     if (operand.reads() && forecast.is_trusted) {
       charge({.scanned_bytes = span_bytes});
     } else if (operand.reads()) {
-      charge({.hashed_bytes = forecast.resident,
-              .protected_bytes = forecast.will_be_protected ? span_bytes : 0});
+      if (forecast.will_be_protected) {
+        charge({.hashed_bytes = forecast.resident, .protected_bytes = span_bytes});
+      } else {
+        situation.hashed_bytes[i] = static_cast<double>(forecast.resident);
+      }
     }
     if (operand.writes() && forecast.will_be_protected) charge({.protected_bytes = 2 * span_bytes});
   }
@@ -119,14 +123,15 @@ std::optional<HostReason> Decision::consider_investing() {
 bool Decision::confirm_investment(const cache::Lease& lease) {
   Sighting& sighting = runtime_.sightings.of(lease.operand);
   // A sample misses small changes. Protection does not, and costs far less than sending the matrix.
-  const bool is_watched = !lease.pages.empty();
-  if (is_watched && !lease.is_proven_unchanged && !std::exchange(sighting.is_watched, true))
+  const bool was_watched = std::exchange(sighting.is_watched, false);
+  if (!was_watched && !lease.pages.empty() && !lease.is_proven_unchanged) {
+    sighting.is_watched = true;
     return false;
-  sighting.is_watched = false;
+  }
   sighting.lost_seconds = 0;
   // If this is the start of a long run, the matrix never has to earn its place again.
   sighting.patience *= patience_growth;
-  return lease.is_proven_unchanged || !is_watched;
+  return lease.is_proven_unchanged || !was_watched;
 }
 
 std::optional<HostReason> Decision::after_checking(Graph& graph) {
@@ -144,6 +149,7 @@ std::optional<HostReason> Decision::after_checking(Graph& graph) {
     reused_bytes_ += resident;
     if (!operand.reads() || resident == prospects_[i].forecast.resident) continue;
     situation_.missing_bytes[i] = static_cast<double>(operand.bytes() - resident);
+    situation_.hashed_bytes[i] = static_cast<double>(graph.unconfirmed_bytes(operand));
     is_as_expected = false;
   }
   if (is_as_expected || runtime_.settings.reproducible) return std::nullopt;

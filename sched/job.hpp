@@ -46,6 +46,7 @@ class Job {
   Cuts cuts = Cuts::any;
   device::HostWork work;         ///< All of it, on the host.
   double device_efficiency = 1;  ///< The share of a large gemm's rate that a GPU reaches.
+  double serial_seconds = 0;     ///< What each block takes on a GPU however small it is.
 };
 
 }  // namespace semblas::sched

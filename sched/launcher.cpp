@@ -36,6 +36,7 @@ double guessed_gpu_seconds(const CostModel& model, const Call& call) {
   for (const Operand& operand : call.operands()) {
     const double share = !operand.reads() ? 0 : operand.writes() ? 0.5 : 0.1;
     situation.missing_bytes.push_back(share * static_cast<double>(operand.bytes()));
+    situation.hashed_bytes.push_back(0);
   }
   return call.plan(model, situation).seconds;
 }

@@ -9,12 +9,6 @@
 namespace semblas::sched {
 namespace {
 
-/// While inputs arrive, sums are cut so that kernels can start on the first terms: finely for the
-/// first blocks, which have nothing to overlap with, and later so as to keep the kernels efficient.
-constexpr Index first_slabs = 8;
-constexpr Index least_first_slab = 512;
-constexpr Index later_slabs = 4;
-constexpr Index least_later_slab = 2048;
 /// Narrower strips would leave the host library short of its rate.
 constexpr Index least_shared_strip = 64;
 
@@ -43,8 +37,11 @@ class JobRun {
     return {job_.result.view.block(block.rows(), block.cols()), job_.result.access,
             block.own_diagonals()};
   }
-  /// What must travel to `gpu` for it to compute a block; with `inputs_only`, apart from the block.
-  Index missing_bytes(const Zone& block, int gpu, bool inputs_only) const;
+  /// Sums `cost` over the blocks of operands that are read to compute a block of the result.
+  double sum_over_inputs(const Zone& block, FunctionRef<double(const Operand&)> cost) const;
+  Index missing_bytes(const Operand& block, int gpu) const {
+    return block.bytes() - (settings_.reproducible ? 0 : graph_.resident_bytes(block, gpu));
+  }
   std::vector<Zone> shares_of(const Zone& zone) const;
   Tiling tiling_of(const Zone& share, int gpu, bool is_whole);
   Index slab_for(const std::vector<Worker>& workers, bool is_first_round) const;
@@ -63,15 +60,13 @@ class JobRun {
   device::Tickets previous_round_;
 };
 
-Index JobRun::missing_bytes(const Zone& block, int gpu, bool inputs_only) const {
-  Index bytes = 0;
+double JobRun::sum_over_inputs(const Zone& block, FunctionRef<double(const Operand&)> cost) const {
+  double sum = 0;
+  if (block.empty()) return sum;
   job_.tasks(job_.all_of(block), [&](const Task& task) {
-    for (const Operand& operand : task.operands) {
-      if (!operand.reads() || (inputs_only && operand.writes())) continue;
-      bytes += operand.bytes() - (settings_.reproducible ? 0 : graph_.resident_bytes(operand, gpu));
-    }
+    for (const Operand& operand : task.operands) sum += operand.reads() ? cost(operand) : 0;
   });
-  return bytes;
+  return sum;
 }
 
 std::vector<Zone> JobRun::shares_of(const Zone& zone) const {
@@ -83,15 +78,20 @@ std::vector<Zone> JobRun::shares_of(const Zone& zone) const {
   // Of the grids that are balanced, the one that moves least. So work goes where its inputs are.
   std::vector<Zone> best;
   double best_load = std::numeric_limits<double>::max() / 2;
-  Index best_bytes = 0;
+  double best_bytes = 0;
   for (int grid_rows = 1; grid_rows <= count; ++grid_rows) {
     if (count % grid_rows != 0) continue;
     std::vector<Zone> shares = divide(zone, weights_, grid_rows, settings_.tile);
     double load = 0;
-    Index bytes = 0;
+    double bytes = 0;
     for (int i = 0; i < count; ++i) {
       load = std::max(load, static_cast<double>(shares[i].count()) / weights_[i]);
-      if (!shares[i].empty()) bytes += missing_bytes(shares[i], plan_.gpus[i], false);
+      bytes += sum_over_inputs(shares[i], [&](const Operand& input) {
+        // A chain would move its results at every link, but a fixed input only once.
+        const bool recurs =
+            settings_.reproducible || input.writes() || graph_.lease_of(input).is_fresh_result;
+        return static_cast<double>(missing_bytes(input, plan_.gpus[i])) * (recurs ? 1 : 0.25);
+      });
     }
     if (load > 1.05 * best_load || (1.05 * load > best_load && bytes >= best_bytes)) continue;
     best = std::move(shares);
@@ -103,16 +103,22 @@ std::vector<Zone> JobRun::shares_of(const Zone& zone) const {
 
 Tiling JobRun::tiling_of(const Zone& share, int gpu, bool is_whole) {
   const Index tile = settings_.tile;
+  const Index memory_bytes = is_in_core_ ? 0 : graph_.secure_memory(gpu);
+  // If the share's inputs cannot all stay, each cut sends one of them again.
+  const bool keeps_inputs =
+      is_in_core_ || 2 * sum_over_inputs(share, [](const Operand& input) {
+                       return input.writes() ? 0 : static_cast<double>(input.bytes());
+                     }) < static_cast<double>(memory_bytes);
   const auto edge = [&](Index length, Index cuts, Cuts forbids) {
     if (job_.cuts == forbids) return length;
-    return tile > 0 ? std::min(tile, length) : edge_for(length, is_whole ? cuts : 1);
+    return tile > 0 ? std::min(tile, length)
+                    : edge_for(length, is_whole && keeps_inputs ? cuts : 1);
   };
   const Tiling tiling{edge(share.rows().size(), plan_.row_cuts, Cuts::between_columns),
                       edge(share.cols().size(), plan_.col_cuts, Cuts::between_rows),
                       tile > 0 ? std::min(tile, job_.depth) : job_.depth};
   if (is_in_core_) return tiling;
-  const std::optional<Tiling> fitted =
-      fit_to_memory(job_, share, tiling, graph_.secure_memory(gpu));
+  const std::optional<Tiling> fitted = fit_to_memory(job_, share, tiling, memory_bytes);
   if (!fitted) throw cache::OutOfMemory();
   return *fitted;
 }
@@ -121,16 +127,17 @@ Index JobRun::slab_for(const std::vector<Worker>& workers, bool is_first_round) 
   Index slab = job_.depth;
   for (const Worker& worker : workers) slab = std::min(slab, worker.tiling.depth);
   if (settings_.tile > 0) return slab;
-  const auto cut = [&](Index parts, Index least) {
-    return std::min(slab, edge_for(job_.depth, std::clamp<Index>(job_.depth / least, 1, parts)));
-  };
   // Out of core, each slab has storage of its own, which serves again only if it is cut alike.
-  if (!is_in_core_) return cut(first_slabs, least_later_slab);
+  if (!is_in_core_) return std::min(slab, edge_for(job_.depth, slabs_for(job_.depth, false)));
   const bool waits = std::any_of(workers.begin(), workers.end(), [&](const Worker& worker) {
-    return missing_bytes(worker.block, worker.gpu, true) > device::max_transfer_bytes / 2;
+    return sum_over_inputs(worker.block, [&](const Operand& input) {
+             if (input.writes()) return 0.;
+             const Index to_hash =
+                 settings_.reproducible || !is_first_round ? 0 : graph_.unconfirmed_bytes(input);
+             return static_cast<double>(missing_bytes(input, worker.gpu) + to_hash / 4);
+           }) > least_slabbed_bytes;
   });
-  if (!waits) return slab;
-  return is_first_round ? cut(first_slabs, least_first_slab) : cut(later_slabs, least_later_slab);
+  return waits ? edge_for(job_.depth, slabs_for(job_.depth, is_first_round)) : slab;
 }
 
 void JobRun::add_round(const std::vector<Worker>& workers, Index slab) {

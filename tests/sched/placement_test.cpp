@@ -107,9 +107,12 @@ TEST(Placement, OutOfCoreStaysWithinItsMemoryAndSendsLittle) {
 
 TEST(Placement, HostTakesAShareBesideASlowGpu) {
   TestRuntime runtime(test::modelled("rtx4090"));
-  runtime.run(Product(4096).call());
+  const Product product(4096);
+  runtime.run(product.call());  // The GPU is slow to start, so the host takes more of this one.
+  const double before = runtime.counters().offloaded_flops;
+  runtime.run(product.call());
   // The host is half as fast as this GPU in double precision.
-  EXPECT_NEAR(runtime.counters().offloaded_flops / runtime.counters().flops, 0.66, 0.05);
+  EXPECT_NEAR((runtime.counters().offloaded_flops - before) / product.call().flops(), 0.66, 0.05);
 }
 
 /// Runs as planned, but for a share on the host.

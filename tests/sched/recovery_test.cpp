@@ -33,7 +33,8 @@ std::unique_ptr<TestRuntime> try_to_start(const Settings& settings) {
 
 /// Fails each operation of each kind in turn. Returns how many calls were taken over half-way.
 Index sweep(const BlasCall& form, Settings settings) {
-  const Problem problem(form, Element::d, 12, 11, 10);
+  const Problem problem(form, Element::d, form.side == Side::right ? 30 : 11,
+                        form.side == Side::right ? 7 : 14, 7);
   Index resumed = 0;
   for (const auto kind :
        {Fault::Kind::alloc, Fault::Kind::copy, Fault::Kind::kernel, Fault::Kind::lost}) {

@@ -1,0 +1,179 @@
+#include "sched/job_time.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "sched/cutting.hpp"
+
+namespace semblas::sched {
+namespace {
+
+/// The host's time to issue one step with its events, and a GPU's to start and drain one launch.
+constexpr double issue_seconds = 14e-6;
+constexpr double launch_seconds = 10e-6;
+/// A launch fills a GPU once its result has this many elements for each multiprocessor.
+constexpr double elements_to_fill = 8192;
+constexpr Index least_block_edge = 256;
+constexpr Index most_cuts = 16;
+
+/// How many ways the GPUs cut the rows: so that their shares are about square.
+int grid_rows(const Job& job, int gpus) {
+  if (job.cuts != Cuts::any) return job.cuts == Cuts::between_rows ? gpus : 1;
+  const auto perimeter = [&](int p) {
+    return job.result.view.rows / p + job.result.view.cols / (gpus / p);
+  };
+  int best = 1;
+  for (int p = 2; p <= gpus; ++p) {
+    if (gpus % p == 0 && perimeter(p) < perimeter(best)) best = p;
+  }
+  return best;
+}
+
+/// How many transfers move `bytes` that are wanted in `parts`.
+double transfers_for(double bytes, double parts) {
+  return bytes > 0 ? std::max(bytes / static_cast<double>(device::max_transfer_bytes), parts) : 0;
+}
+
+double real(Index n) { return static_cast<double>(n); }
+
+}  // namespace
+
+JobTime::JobTime(const CostModel& model, const Job& job, const Situation& situation,
+                 const std::vector<int>& gpus)
+    : job_(job),
+      gpu_(model.machine().gpus[gpus.front()]),
+      gpu_count_(real(std::ssize(gpus))),
+      check_seconds_(situation.check_seconds),
+      fork_seconds_(model.machine().host.fork_seconds) {
+  const Machine& machine = model.machine();
+  double link = 0;
+  for (const int gpu : gpus) {
+    flops_ += model.gpu_flops(gpu, job.result.view.element) * job.device_efficiency;
+    link += machine.gpus[gpu].rates.link / machine.gpus[gpu].sharers;
+  }
+  const auto count = static_cast<int>(gpus.size());
+  const int p = grid_rows(job, count);
+  const int q = count / p;
+  share_rows_ = ceil_div(job.result.view.rows, p);
+  share_cols_ = ceil_div(job.result.view.cols, q);
+
+  for (std::size_t i = 0; i < job.inputs.size(); ++i) {
+    const Follows follows = job.inputs[i].follows;
+    Flow& flow = follows == Follows::columns ? cols_ : rows_;
+    // An input that follows the rows is needed by the q GPUs in a row of the grid, and so on.
+    const int copies = follows == Follows::both   ? std::min(p + q - 1, count)
+                       : follows == Follows::rows ? q
+                                                  : p;
+    const double missing = situation.missing_bytes[i];
+    const double to_spread =
+        situation.gpus_with_data < count ? real(job.inputs[i].operand.bytes()) : missing;
+    const double to_arrive = count == 1 ? missing : to_spread * copies;
+    flow.sent_bytes += machine.has_peer_access ? missing : to_arrive;
+    flow.passed_bytes += machine.has_peer_access ? (to_arrive - missing) / count : 0;
+    flow.hashed_bytes += situation.hashed_bytes[i];
+  }
+  in_ = {.sent_bytes = situation.missing_bytes.back(),
+         .hashed_bytes = situation.hashed_bytes.back()};
+  out_ = {.sent_bytes = real(job.result.bytes())};
+  for (Flow* flow : {&rows_, &cols_, &in_, &out_}) time(*flow, model, link);
+  const double arriving =
+      rows_.sent_bytes + cols_.sent_bytes + (rows_.hashed_bytes + cols_.hashed_bytes) / 4;
+  if (arriving > least_slabbed_bytes * gpu_count_) slabs_ = real(slabs_for(job.depth, true));
+}
+
+void JobTime::time(Flow& flow, const CostModel& model, double link) const {
+  const auto sent = static_cast<Index>(flow.sent_bytes);
+  const double staging = model.staging_seconds({.copied_bytes = sent, .hashed_bytes = sent});
+  const double sending = flow.sent_bytes / link;
+  const double hashing =
+      model.staging_seconds({.hashed_bytes = static_cast<Index>(flow.hashed_bytes)});
+  const double passing = flow.passed_bytes > 0 ? flow.passed_bytes / gpu_.rates.peer : 0;
+  // A short transfer is staged and then sent; a long one does both at once.
+  const double first = std::min(staging, sending) / std::max(transfers_for(flow.sent_bytes, 1), 1.);
+  flow.seconds = std::max({staging, sending, passing}) + first + hashing;
+  flow.host_seconds = staging + hashing;
+}
+
+Index JobTime::most_row_cuts() const {
+  return job_.cuts == Cuts::between_columns
+             ? 1
+             : std::clamp<Index>(share_rows_ / least_block_edge, 1, most_cuts);
+}
+
+Index JobTime::most_col_cuts() const {
+  return job_.cuts == Cuts::between_rows
+             ? 1
+             : std::clamp<Index>(share_cols_ / least_block_edge, 1, most_cuts);
+}
+
+double JobTime::kernel_seconds(Index row_cuts, Index col_cuts) const {
+  const double m = real(ceil_div(share_rows_, row_cuts));
+  const double n = real(ceil_div(share_cols_, col_cuts));
+  const double k = real(job_.depth);
+  const double blocks = real(row_cuts * col_cuts);
+  // Long sums are split between multiprocessors when the result is too small to fill them.
+  const double parallel = m * n * std::clamp(k / 1024, 1., 16.);
+  const double filled =
+      std::min(std::sqrt(parallel / (gpu_.multiprocessors * elements_to_fill)), 1.);
+  // A block of a few columns is bound by memory, and is not slowed by the idle arithmetic.
+  const double thin = std::min(std::min(m, n) / 32, 1.);
+  const double streamed =
+      blocks * ((m + n) * k + 2 * m * n) * real(job_.result.view.element_bytes());
+  return std::max(arithmetic_seconds() / std::max(filled, 1 - thin), streamed / gpu_.rates.memory) +
+         blocks * job_.serial_seconds + (blocks + slabs_ - 1) * launch_seconds;
+}
+
+// Blocks are taken in an order that grows a rectangle, so once a share f of each input has arrived
+// a share f^2 of the work can be done. Each round of the loop is one shell of that growth.
+double JobTime::pipeline_seconds(Index row_cuts, Index col_cuts) const {
+  const double kernels = kernel_seconds(row_cuts, col_cuts);
+  const Index shells = std::max(row_cuts, col_cuts);
+  const double block = 1 / real(row_cuts * col_cuts);
+  double area = 0;
+  double arrived = 0;
+  double computed = 0;
+  double returned = 0;
+  for (Index shell = 1; shell <= shells; ++shell) {
+    const auto share = [&](Index cuts) {
+      return real(ceil_div(shell * cuts, shells)) / real(cuts);
+    };
+    const double added = share(row_cuts) * share(col_cuts) - area;
+    area += added;
+    const double before =
+        std::exchange(arrived, rows_.seconds * share(row_cuts) + cols_.seconds * share(col_cuts) +
+                                   in_.seconds * area);
+    const double new_inputs = arrived - before - in_.seconds * added;
+    const double first_ready =
+        before + in_.seconds * block + new_inputs / (shell == 1 ? slabs_ : 2);
+    // The last strip to arrive serves half of the shell's blocks.
+    const double left_at_arrival =
+        shell == 1 || in_.seconds > 0 ? block / slabs_ : std::max(added - block, block) / 2;
+    computed = std::max(std::max(computed, first_ready) + kernels * added,
+                        arrived + kernels * left_at_arrival);
+    const double first_done = computed - kernels * (added - block);
+    returned = std::max(std::max(returned, first_done) + out_.seconds * added,
+                        computed + out_.seconds * block);
+  }
+  return returned;
+}
+
+double JobTime::seconds(Index row_cuts, Index col_cuts) const {
+  const double blocks = gpu_count_ * real(row_cuts * col_cuts);
+  const auto transfers = [&](const Flow& flow, Index cuts) {
+    return transfers_for(flow.sent_bytes + flow.passed_bytes,
+                         gpu_count_ * (real(cuts) + slabs_ - 1));
+  };
+  const double copies = transfers(rows_, row_cuts) + transfers(cols_, col_cuts) +
+                        transfers_for(in_.sent_bytes, blocks) +
+                        transfers_for(out_.sent_bytes, blocks);
+  const double launches = blocks + gpu_count_ * (slabs_ - 1);
+  const double on_host =
+      staging_seconds() + (copies + launches) * issue_seconds + copies * fork_seconds_ / 2;
+  const double on_gpus = pipeline_seconds(row_cuts, col_cuts) + 2 * issue_seconds;
+  // The longer of the two, and a little more where they are close, as each then waits at times.
+  const double ratio = std::min(on_host, on_gpus) / std::max(on_host, on_gpus);
+  return check_seconds_ + std::max(on_host, on_gpus) * (1 + ratio * ratio * ratio / 8);
+}
+
+}  // namespace semblas::sched

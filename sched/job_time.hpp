@@ -1,0 +1,54 @@
+// How long a job takes on given GPUs, for any way of cutting it.
+#pragma once
+
+#include "sched/cost_model.hpp"
+
+namespace semblas::sched {
+
+/// The GPUs are taken as one pipeline, of the way in, the kernels and the way out, which the host's
+/// staging must keep up with. It follows what run_job does, in a closed form.
+class JobTime {
+ public:
+  JobTime(const CostModel& model, const Job& job, const Situation& situation,
+          const std::vector<int>& gpus);
+
+  /// With each GPU's share cut into this many blocks down and across.
+  double seconds(Index row_cuts, Index col_cuts) const;
+  Index most_row_cuts() const;
+  Index most_col_cuts() const;
+
+  double arithmetic_seconds() const { return job_.work.flops / flops_; }
+  double staging_seconds() const {
+    return rows_.host_seconds + cols_.host_seconds + in_.host_seconds + out_.host_seconds;
+  }
+
+ private:
+  /// Operands on their way.
+  struct Flow {
+    double sent_bytes = 0;    ///< Over the host's links.
+    double passed_bytes = 0;  ///< Between GPUs, to each.
+    double hashed_bytes = 0;
+    double seconds = 0;  ///< Until all have arrived, were nothing else in the way.
+    double host_seconds = 0;
+  };
+
+  void time(Flow& flow, const CostModel& model, double link) const;
+  double kernel_seconds(Index row_cuts, Index col_cuts) const;
+  double pipeline_seconds(Index row_cuts, Index col_cuts) const;
+
+  const Job& job_;
+  const device::GpuInfo& gpu_;
+  double gpu_count_;
+  double check_seconds_;
+  double fork_seconds_;
+  double flops_ = 0;
+  Index share_rows_;
+  Index share_cols_;
+  double slabs_ = 1;  ///< Into which the first block's sums are cut.
+  Flow rows_;         ///< The inputs that arrive with each new row of blocks.
+  Flow cols_;
+  Flow in_;  ///< The result's old value.
+  Flow out_;
+};
+
+}  // namespace semblas::sched
