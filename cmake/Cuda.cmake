@@ -21,6 +21,7 @@ block()
   set(roots ${root} ${root}/targets/${CMAKE_SYSTEM_PROCESSOR}-linux ${root}/targets/sbsa-linux)
   find_path(SEMBLAS_CUDA_INCLUDE cuda_runtime_api.h HINTS ${roots} PATH_SUFFIXES include REQUIRED)
   find_path(SEMBLAS_CUBLAS_INCLUDE cublas_v2.h HINTS ${roots} PATH_SUFFIXES include REQUIRED)
+  find_path(SEMBLAS_CUSOLVER_INCLUDE cusolverDn.h HINTS ${roots} PATH_SUFFIXES include REQUIRED)
   find_path(SEMBLAS_NVTX_INCLUDE nvtx3/nvToolsExt.h
     HINTS ${roots} PATH_SUFFIXES include NO_DEFAULT_PATH)
   find_library(SEMBLAS_CUDART libcudart_static.a HINTS ${roots} PATH_SUFFIXES lib64 lib REQUIRED)
@@ -30,7 +31,7 @@ endblock()
 
 add_library(semblas_cuda_headers INTERFACE)
 target_include_directories(semblas_cuda_headers SYSTEM INTERFACE
-  ${SEMBLAS_CUDA_INCLUDE} ${SEMBLAS_CUBLAS_INCLUDE}
+  ${SEMBLAS_CUDA_INCLUDE} ${SEMBLAS_CUBLAS_INCLUDE} ${SEMBLAS_CUSOLVER_INCLUDE}
   $<$<BOOL:${SEMBLAS_NVTX_INCLUDE}>:${SEMBLAS_NVTX_INCLUDE}>)
 
 # semblas_nvcc(TARGET SOURCE): compiles one .cu file of this folder into the target.

@@ -12,6 +12,10 @@ enum class Side : std::uint8_t { left, right };
 enum class Uplo : std::uint8_t { lower, upper };
 enum class Diag : std::uint8_t { non_unit, unit };
 
+/// What a GPU may round the factors of a single-precision gemm to. Both lower ones have 10 fraction
+/// bits, and fp16 overflows above 65504. The sums, the host and all other calls ignore it.
+enum class Precision : std::uint8_t { full, tf32, fp16 };
+
 /// `c` is always the one operand that is written.
 enum class Kernel : std::uint8_t {
   gemm,   ///< C = alpha op_a(A) op_b(B) + beta C
@@ -40,6 +44,7 @@ struct BlasCall {
   MatrixView a;
   MatrixView b;
   MatrixView c;
+  Precision precision = Precision::full;
 
   Element element() const { return c.element; }
   bool is_triangular() const { return kernel == Kernel::trmm || kernel == Kernel::trsm; }

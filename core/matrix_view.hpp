@@ -25,6 +25,12 @@ struct MatrixView {
   MatrixView block(Range i, Range j) const {
     return {at(i.begin, j.begin), i.size(), j.size(), ld, element};
   }
+  /// The main diagonal of a square matrix, as a row.
+  MatrixView diagonal() const { return {data, 1, cols, ld + 1, element}; }
+  /// The imaginary parts of a complex row.
+  MatrixView imaginary_parts() const {
+    return {data + element_bytes() / 2, 1, cols, 2 * ld, real_of(element)};
+  }
   /// From the first byte of a matrix that is not empty to its last, padding included.
   AddressRange span() const { return {address_of(data), address_of(at(rows, cols - 1))}; }
 

@@ -34,6 +34,8 @@ inline constexpr Element element_of = std::same_as<T, float>         ? Element::
 
 constexpr bool is_complex(Element e) { return e == Element::c || e == Element::z; }
 constexpr bool is_single(Element e) { return e == Element::s || e == Element::c; }
+/// The type of the real part of one of the four precisions.
+constexpr Element real_of(Element e) { return is_single(e) ? Element::s : Element::d; }
 
 constexpr Index bytes_of(Element e) {
   if (e == Element::z) return 16;

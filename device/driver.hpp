@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -11,6 +12,7 @@
 #include "core/blas_call.hpp"
 #include "core/settings.hpp"
 #include "device/cores.hpp"
+#include "device/solver_call.hpp"
 #include "host/library.hpp"
 
 namespace semblas::device {
@@ -37,6 +39,8 @@ struct Event {
 enum class StreamKind : std::uint8_t { upload, download, peer, compute, panel };
 inline constexpr int stream_kind_count = 5;
 
+enum class Direction : std::uint8_t { forward, backward };
+
 class Gpu;
 
 /// Work that runs in the order of these calls, none of which waits for it. Views are not empty, the
@@ -61,6 +65,41 @@ class Stream {
   /// A call that is not trivial, on this GPU's memory. It reads nothing that the reference BLAS
   /// does not, and writes nothing either. Calls on vectors become level-2 kernels.
   virtual void run(const BlasCall& call) = 0;
+
+  // The rest is for streams that compute, and for views of this GPU's memory.
+
+  /// Loads cuSOLVER and sets aside the workspace for a call of this shape or a smaller one; only
+  /// the shapes count. False if cuSOLVER is missing, the call is beyond its limits, or there is no
+  /// room. A workspace that must grow waits for the stream, so name the largest call first.
+  virtual bool prepare(const SolverCall& call) = 0;
+  /// Throws where `prepare` would say no. syevd and gesvd hold the calling thread until they end.
+  virtual void solve(const SolverCall& call) = 0;
+  /// Gives back a large workspace, if there is one, having waited for the stream.
+  virtual void trim_workspace() = 0;
+
+  /// LAPACK's larft, forward and by columns: the T of I - V T V^H. It reads `v` below the diagonal
+  /// only, and writes all of `t`, with zeros below the diagonal.
+  virtual void larft(const MatrixView& v, const MatrixView& tau, const MatrixView& t) = 0;
+  /// LAPACK's laswp: swaps each row i of `a`, counted from 0, with row pivots[i] - 1 - `offset`, if
+  /// `a` has that. `pivots` is a column of int32 or int64, no taller than `a`.
+  virtual void swap_rows(const MatrixView& a, const MatrixView& pivots, Index offset,
+                         Direction direction) = 0;
+  /// For any element, integers too.
+  virtual void fill(const MatrixView& a, Range diagonals, AnyScalar value) = 0;
+  /// Some diagonals of `to` become those of op(from), where `op` is not Op::none. The two may be
+  /// one matrix if the diagonals lie strictly on one side.
+  virtual void transpose(const MatrixView& from, const MatrixView& to, Op op, Range diagonals) = 0;
+  /// to = scale from on some diagonals, formed in double precision. Both are real or both complex,
+  /// in either precision. They may be one matrix.
+  virtual void convert(const MatrixView& from, const MatrixView& to, double scale,
+                       Range diagonals) = 0;
+  /// Sets `flag`, one int32, to `untrusted` if it is 0 and some real or imaginary part on these
+  /// diagonals is NaN or exceeds `limit` in magnitude.
+  virtual void flag_beyond(const MatrixView& a, Range diagonals, double limit,
+                           const MatrixView& flag) = 0;
+  void flag_non_finite(const MatrixView& a, Range diagonals, const MatrixView& flag) {
+    flag_beyond(a, diagonals, std::numeric_limits<double>::max(), flag);
+  }
 };
 
 inline constexpr Index max_transfer_bytes = Index{8} << 20;
@@ -72,6 +111,9 @@ struct GpuRates {
   double memory = 0;
   double link = 0;  ///< From or to pinned memory, one way.
   double peer = 0;  ///< From a GPU to which it has peer access.
+  /// Of a large single-precision gemm at each lower Precision; `single_flops` if it has none.
+  double tf32_flops = 0;
+  double fp16_flops = 0;
 };
 
 struct GpuInfo {

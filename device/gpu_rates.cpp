@@ -34,6 +34,12 @@ GpuRates estimate_gpu_rates(const GpuAttributes& gpu) {
   // With 128 lanes, every instruction slot that goes to a load is lost to the arithmetic.
   rates.single_flops = (lanes == 64 ? 0.95 : 0.71) * single_peak;
   rates.double_flops = 0.91 * double_peak;
+  // Tensor cores, as multiples of the peak without them.
+  const bool is_for_servers = gpu.single_per_double <= 2;
+  const double tf32_gain = is_for_servers ? (gpu.capability == 80 ? 6.4 : 5.8) : 0.95;
+  const double tensor_flops = std::max(tf32_gain * single_peak, rates.single_flops);
+  rates.tf32_flops = gpu.capability >= 80 ? tensor_flops : rates.single_flops;
+  rates.fp16_flops = 2 * tensor_flops;
   rates.memory = 0.87 * 2 * gpu.memory_clock_hz * gpu.memory_bus_bits / 8;
   rates.link = link_rate(gpu);
   rates.peer = nvlink_rate(gpu) > 0 ? nvlink_rate(gpu) : rates.link;

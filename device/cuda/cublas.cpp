@@ -4,7 +4,7 @@
 #include <string_view>
 #include <tuple>
 
-#include "device/cuda/functors.hpp"
+#include "device/cuda/device_types.hpp"
 #include "device/vector_call.hpp"
 
 namespace semblas::device::cuda {
@@ -119,13 +119,24 @@ cublasStatus_t run_level2(cublasHandle_t handle, const BlasCall& call, const Vec
 
 #undef SEMBLAS_CUBLAS
 
-/// This variable can make cuBLAS round single precision to 10 bits, unasked.
+template <Scalar T>
+cublasStatus_t run_rounded_gemm(cublasHandle_t handle, const BlasCall& call) {
+  const Arguments<T> args(call);
+  const cudaDataType type = data_type(call.element());
+  return cublasGemmEx_64(handle, to_cublas(call.op_a), to_cublas(call.op_b), call.c.rows,
+                         call.c.cols, call.depth(), &args.alpha, call.a.data, type, call.a.ld,
+                         call.b.data, type, call.b.ld, &args.beta, call.c.data, type, call.c.ld,
+                         call.precision == Precision::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                                           : CUBLAS_COMPUTE_32F_FAST_16F,
+                         CUBLAS_GEMM_DEFAULT);
+}
+
+}  // namespace
+
 bool is_tf32_forced() {
   const char* value = std::getenv("NVIDIA_TF32_OVERRIDE");  // NOLINT(concurrency-mt-unsafe): read.
   return value != nullptr && std::string_view(value) != "0";
 }
-
-}  // namespace
 
 Cublas::Cublas(cudaStream_t stream, Index workspace_bytes, StartupClock& startup)
     : startup_(startup),
@@ -140,17 +151,22 @@ Cublas::Cublas(cudaStream_t stream, Index workspace_bytes, StartupClock& startup
 }
 
 void Cublas::run(const BlasCall& call) {
-  if (must_refuse_tf32_) {  // Not for double precision, which would lose its tensor cores.
-    check(cublasSetMathMode(handle_.get(),
-                            is_single(call.element()) ? CUBLAS_PEDANTIC_MATH : CUBLAS_DEFAULT_MATH),
-          "set the precision of cuBLAS");
-  }
   const std::optional<VectorCall> vectors = as_vector_call(call);
-  bool& is_loaded = is_loaded_[vectors ? 0 : 1][static_cast<std::size_t>(call.element())]
+  const bool may_round = call.precision != Precision::full && call.kernel == Kernel::gemm &&
+                         is_single(call.element()) && !vectors;
+  if (must_refuse_tf32_) {  // Not for double precision, which would lose its tensor cores.
+    const bool is_pedantic = is_single(call.element()) && !may_round;
+    check(
+        cublasSetMathMode(handle_.get(), is_pedantic ? CUBLAS_PEDANTIC_MATH : CUBLAS_DEFAULT_MATH),
+        "set the precision of cuBLAS");
+  }
+  const std::size_t family = vectors ? 0 : may_round ? 2 : 1;
+  bool& is_loaded = is_loaded_[family][static_cast<std::size_t>(call.element())]
                               [static_cast<std::size_t>(call.kernel)];
   startup_.charge_first_use(is_loaded, [&] {
     check(with_scalar(call.element(),
                       [&]<Scalar T>(T) {
+                        if (may_round) return run_rounded_gemm<T>(handle_.get(), call);
                         return vectors ? run_level2<T>(handle_.get(), call, *vectors)
                                        : run_level3<T>(handle_.get(), call);
                       }),

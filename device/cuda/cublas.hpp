@@ -9,6 +9,9 @@
 
 namespace semblas::device::cuda {
 
+/// Whether NVIDIA_TF32_OVERRIDE may make NVIDIA's libraries round single precision to 10 bits.
+bool is_tf32_forced();
+
 /// The stream's GPU must be current for everything here.
 class Cublas {
  public:
@@ -24,8 +27,8 @@ class Cublas {
   DeviceMemory workspace_;
   OwnedCublas handle_;
   bool must_refuse_tf32_;
-  /// By level, precision and kernel.
-  std::array<std::array<std::array<bool, kernel_count>, 4>, 2> is_loaded_{};
+  /// By family (level 2, level 3, rounded), element and kernel.
+  std::array<std::array<std::array<bool, kernel_count>, 4>, 3> is_loaded_{};
 };
 
 }  // namespace semblas::device::cuda

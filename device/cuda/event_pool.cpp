@@ -18,6 +18,14 @@ Event EventPool::take(bool timed) {
   return {handle, timed};
 }
 
+Event EventPool::record(cudaStream_t stream, bool timed) {
+  const Event event = take(timed);
+  const cudaError_t status = cudaEventRecord(handle_of(event), stream);
+  if (status != cudaSuccess) give_back(event);
+  check(status, "record an event");
+  return event;
+}
+
 void EventPool::give_back(Event event) noexcept {
   if (event.handle == nullptr) return;
   const std::lock_guard lock(mutex_);

@@ -14,11 +14,13 @@ inline cudaEvent_t handle_of(Event event) { return static_cast<cudaEvent_t>(even
 
 class EventPool {
  public:
-  /// The pool's GPU must be current.
-  Event take(bool timed);
+  /// The pool's GPU must be current, and the stream's.
+  Event record(cudaStream_t stream, bool timed);
   void give_back(Event event) noexcept;
 
  private:
+  Event take(bool timed);
+
   std::mutex mutex_;
   std::vector<OwnedEvent> all_;
   std::array<std::vector<void*>, 2> unused_;  ///< Without timing, and with.

@@ -2,73 +2,18 @@
 //
 // A functor holds only values and device pointers. It is called once for each index (i, j) of an
 // m x n grid, in any order or all at once, and `accesses` declares all that those calls touch.
+// Two indices may write to one place only if they write the same value.
 // Its body may use nothing of the standard library, whose functions do not exist on a GPU.
 #pragma once
-
-#include <cuComplex.h>
-#include <cuda_runtime_api.h>
 
 #include <array>
 #include <cstdint>
 #include <variant>
 
-#include "core/matrix_view.hpp"
+#include "device/cuda/device_types.hpp"
+#include "device/solver_call.hpp"
 
 namespace semblas::device::cuda {
-
-/// Some diagonals of a matrix on the device. Copies name any element of the right size.
-struct Access {
-  MatrixView view;
-  Range diagonals = diagonals::all;
-  bool is_read = false;
-  bool is_written = false;
-};
-
-/// The type that CUDA has for a scalar type. The complex ones are aligned to their size.
-template <Scalar T>
-using DeviceScalar =
-    std::conditional_t<RealScalar<T>, T,
-                       std::conditional_t<sizeof(T) == 8, cuFloatComplex, cuDoubleComplex>>;
-
-template <Scalar T>
-DeviceScalar<T> device_scalar(AnyScalar value) {
-  if constexpr (RealScalar<T>) {
-    return scalar_cast<T>(value);
-  } else {
-    return {static_cast<Real<T>>(value.real()), static_cast<Real<T>>(value.imag())};
-  }
-}
-
-/// A column-major matrix in device memory, whose shape is the grid's.
-template <Scalar T>
-struct Matrix {
-  DeviceScalar<T>* data = nullptr;
-  Index ld = 1;
-
-  static Matrix of(const MatrixView& view) { return {view.as<DeviceScalar<T>>(), view.ld}; }
-  MatrixView view(Index m, Index n) const {
-    return {reinterpret_cast<std::byte*>(data), m, n, ld, element_of<T>};
-  }
-  __host__ __device__ DeviceScalar<T>& operator()(Index i, Index j) const {
-    return data[i + j * ld];
-  }
-};
-
-__host__ __device__ inline bool is_within(Range diagonals, Index i, Index j) {
-  return diagonals.begin <= i - j && i - j < diagonals.end;
-}
-
-template <RealScalar T>
-__host__ __device__ T multiply_add(T a, T b, T c) {
-  return a * b + c;
-}
-__host__ __device__ inline auto multiply_add(cuFloatComplex a, cuFloatComplex b, cuFloatComplex c) {
-  return cuCfmaf(a, b, c);
-}
-__host__ __device__ inline auto multiply_add(cuDoubleComplex a, cuDoubleComplex b,
-                                             cuDoubleComplex c) {
-  return cuCfma(a, b, c);
-}
 
 /// to = from on some diagonals, bit for bit, for any element of the size of T.
 template <Scalar T>
@@ -106,10 +51,202 @@ struct UpdateBand {
   }
 };
 
+/// a = value on some diagonals, bit for bit, for any element of the size of T.
+template <Scalar T>
+struct FillBand {
+  Matrix<T> a;
+  Range diagonals;
+  DeviceScalar<T> value;
+
+  __host__ __device__ void operator()(Index i, Index j) const {
+    if (is_within(diagonals, i, j)) a(i, j) = value;
+  }
+  std::array<Access, 1> accesses(Index m, Index n) const {
+    return {{{.view = a.view(m, n), .diagonals = diagonals, .is_written = true}}};
+  }
+};
+
+/// to = from^T or from^H on some diagonals.
+template <Scalar T>
+struct Transpose {
+  Matrix<T> from;
+  Matrix<T> to;
+  Range diagonals;
+  bool conjugates;
+
+  __host__ __device__ void operator()(Index i, Index j) const {
+    if (is_within(diagonals, i, j)) to(i, j) = conjugates ? conjugate(from(j, i)) : from(j, i);
+  }
+  std::array<Access, 2> accesses(Index m, Index n) const {
+    const Range mirrored{1 - diagonals.end, 1 - diagonals.begin};
+    return {{{.view = from.view(n, m), .diagonals = mirrored, .is_read = true},
+             {.view = to.view(m, n), .diagonals = diagonals, .is_written = true}}};
+  }
+};
+
+/// to = scale from on some diagonals.
+template <RealScalar From, RealScalar To>
+struct Convert {
+  Parts<From> from;
+  Parts<To> to;
+  Range diagonals;
+  double scale;
+
+  __host__ __device__ void operator()(Index i, Index j) const {
+    if (!is_within(diagonals, i, j)) return;
+    for (Index part = 0; part < to.count; ++part) {
+      to(i, j, part) = static_cast<To>(scale * from(i, j, part));
+    }
+  }
+  std::array<Access, 2> accesses(Index m, Index n) const {
+    return {{{.view = from.view(m, n), .diagonals = diagonals, .is_read = true},
+             {.view = to.view(m, n), .diagonals = diagonals, .is_written = true}}};
+  }
+};
+
+/// Raises a flag that is 0 if a part on some diagonals is NaN or beyond the limit.
+template <RealScalar T>
+struct FlagBeyond {
+  Parts<T> a;
+  Integers flag;
+  Range diagonals;
+  T limit;
+
+  __host__ __device__ void operator()(Index i, Index j) const {
+    if (!is_within(diagonals, i, j)) return;
+    for (Index part = 0; part < a.count; ++part) {
+      const T value = a(i, j, part);
+      const bool is_inside = -limit <= value && value <= limit;
+      if (!is_inside && flag[0] == 0) flag.set(0, untrusted);
+    }
+  }
+  std::array<Access, 2> accesses(Index m, Index n) const {
+    return {{{.view = a.view(m, n), .diagonals = diagonals, .is_read = true},
+             {.view = flag.view(1), .is_read = true, .is_written = true}}};
+  }
+};
+
+/// Copies getrf's pivots with an offset. Marks `info` if one is impossible or `flag` is raised.
+struct SettlePivots {
+  Integers found;
+  Integers pivots;
+  Integers flag;
+  Integers info;
+  Index rows;
+  Index offset;
+
+  __host__ __device__ void operator()(Index i, Index /*j*/) const {
+    const bool is_possible = i < found[i] && found[i] <= rows;
+    pivots.set(i, (is_possible ? found[i] : i + 1) + offset);
+    if (!is_possible || flag[0] != 0) info.set(0, untrusted);
+  }
+  std::array<Access, 4> accesses(Index m, Index /*n*/) const {
+    return {{{.view = found.view(m), .is_read = true},
+             {.view = pivots.view(m), .is_written = true},
+             {.view = flag.view(1), .is_read = true},
+             {.view = info.view(1), .is_written = true}}};
+  }
+};
+
+/// Turns a sequence of swaps into moves that are independent: row `targets[i]` gets what was in row
+/// `sources[i]`. The targets are all rows if the grid has as many, and otherwise both ends of each
+/// swap.
+struct TraceSwaps {
+  Integers pivots;
+  Integers targets;
+  Integers sources;
+  Index swaps;
+  Index rows;
+  Index offset;
+  bool is_forward;
+
+  __host__ __device__ Index partner(Index swap) const {
+    const Index pivot = pivots[swap];
+    return offset < pivot && pivot <= offset + rows ? pivot - 1 - offset : swap;
+  }
+  __host__ __device__ void operator()(Index i, Index /*j*/) const {
+    Index row = i < swaps || 2 * swaps >= rows ? i : partner(i - swaps);
+    targets.set(i, row);
+    for (Index undone = 0; undone < swaps; ++undone) {
+      const Index swap = is_forward ? swaps - 1 - undone : undone;
+      const Index other = partner(swap);
+      row = row == swap ? other : row == other ? swap : row;
+    }
+    sources.set(i, row);
+  }
+  std::array<Access, 3> accesses(Index m, Index /*n*/) const {
+    return {{{.view = pivots.view(swaps), .is_read = true},
+             {.view = targets.view(m), .is_written = true},
+             {.view = sources.view(m), .is_written = true}}};
+  }
+  /// The steps that each index takes one after another.
+  Index serial_steps() const { return swaps; }
+};
+
+/// Row i of `packed` is copied from or to row `places[i]` of `a`, bit for bit.
+template <Scalar T>
+struct MoveRows {
+  Matrix<T> a;
+  Matrix<T> packed;
+  Integers places;
+  Index rows;
+  bool gathers;
+
+  __host__ __device__ void operator()(Index i, Index j) const {
+    const Index row = places[i];
+    if (row < 0 || row >= rows) return;  // The kernel that was to find the places has failed.
+    if (gathers) {
+      packed(i, j) = a(row, j);
+    } else {
+      a(row, j) = packed(i, j);
+    }
+  }
+  std::array<Access, 3> accesses(Index m, Index n) const {
+    constexpr Index sector_bytes = 32;
+    const MatrixView whole = a.view(rows, n);
+    return {{{.view = whole,
+              .is_read = gathers,
+              .is_written = !gathers,
+              .moved_bytes = std::min(whole.bytes(), m * n * sector_bytes)},
+             {.view = packed.view(m, n), .is_read = !gathers, .is_written = gathers},
+             {.view = places.view(m), .is_read = true}}};
+  }
+};
+
+/// gram = diag(tau) gram, and t = diag(tau).
+template <Scalar T>
+struct WeighReflectors {
+  Matrix<T> tau;
+  Matrix<T> gram;
+  Matrix<T> t;
+
+  __host__ __device__ void operator()(Index i, Index j) const {
+    const DeviceScalar<T> zero{};
+    gram(i, j) = multiply_add(tau(i, 0), gram(i, j), zero);
+    t(i, j) = i == j ? tau(i, 0) : zero;
+  }
+  std::array<Access, 3> accesses(Index m, Index n) const {
+    return {{{.view = tau.view(m, 1), .is_read = true},
+             {.view = gram.view(m, n), .is_read = true, .is_written = true},
+             {.view = t.view(m, n), .is_written = true}}};
+  }
+};
+
+// clang-format off
+#define SEMBLAS_EACH_SIZE(F) F<float>, F<double>, F<std::complex<double>>
+#define SEMBLAS_EACH_SCALAR(F) SEMBLAS_EACH_SIZE(F), F<std::complex<float>>
+
 /// Every kernel that we have. Both modules compile `launch` from this list.
-using Functor = std::variant<CopyBand<float>, CopyBand<double>, CopyBand<std::complex<double>>,
-                             UpdateBand<float>, UpdateBand<double>, UpdateBand<std::complex<float>>,
-                             UpdateBand<std::complex<double>>>;
+using Functor = std::variant<
+    SEMBLAS_EACH_SIZE(CopyBand), SEMBLAS_EACH_SIZE(FillBand), SEMBLAS_EACH_SIZE(MoveRows),
+    SEMBLAS_EACH_SCALAR(UpdateBand), SEMBLAS_EACH_SCALAR(Transpose),
+    SEMBLAS_EACH_SCALAR(WeighReflectors),
+    Convert<float, float>, Convert<float, double>, Convert<double, float>, Convert<double, double>,
+    FlagBeyond<float>, FlagBeyond<double>, SettlePivots, TraceSwaps>;
+
+#undef SEMBLAS_EACH_SCALAR
+#undef SEMBLAS_EACH_SIZE
+// clang-format on
 
 /// Queues `functor` for a grid that is not empty, on a stream of the current device. Returns the
 /// status of the launch. Each module defines it.

@@ -74,18 +74,8 @@ bool CudaGpu::has_peer_access(const Gpu& source) const {
 
 std::byte* CudaGpu::allocate(Index bytes) {
   select(info_.ordinal);
-  std::size_t free_bytes = 0;
-  std::size_t total_bytes = 0;
-  check(cudaMemGetInfo(&free_bytes, &total_bytes), "read the GPU's free memory");
-  // Kernels are loaded, and scratch buffers made, at their first use, and fail on a full GPU.
-  const Index reserve = std::min(256 * mebibyte, static_cast<Index>(total_bytes) / 64);
-  if (bytes > static_cast<Index>(free_bytes) - reserve) return nullptr;
-
-  void* address = nullptr;
-  const cudaError_t status = cudaMalloc(&address, bytes);
-  if (!succeeded(status) && status == cudaErrorMemoryAllocation) return nullptr;
-  check(status, "allocate GPU memory");
-  DeviceMemory memory(static_cast<std::byte*>(address));
+  DeviceMemory memory = try_allocate(bytes);
+  if (!memory) return nullptr;
   const std::lock_guard lock(memory_mutex_);
   return memory_.emplace_back(std::move(memory)).get();
 }

@@ -33,7 +33,11 @@ BlasCall block_product(BlasCall call, Range rows, Range cols) {
 
 CudaStream::CudaStream(int ordinal, StreamKind kind, Index workspace_bytes, EventPool& events,
                        StartupClock& startup)
-    : ordinal_(ordinal), events_(events), startup_(startup), stream_(create_stream(kind)) {
+    : ordinal_(ordinal),
+      events_(events),
+      startup_(startup),
+      stream_(create_stream(kind)),
+      workspace_(stream_.get()) {
   if (kind == StreamKind::compute || kind == StreamKind::panel) {
     cublas_.emplace(stream_.get(), workspace_bytes, startup);
   }
@@ -47,11 +51,7 @@ void CudaStream::wait(Event event) {
 
 Event CudaStream::record(bool timed) {
   select(ordinal_);
-  const Event event = events_.take(timed);
-  const cudaError_t status = cudaEventRecord(handle_of(event), stream_.get());
-  if (status != cudaSuccess) events_.give_back(event);
-  check(status, "record an event");
-  return event;
+  return events_.record(stream_.get(), timed);
 }
 
 void CudaStream::synchronize() {
@@ -118,21 +118,6 @@ MatrixView CudaStream::scratch_like(const MatrixView& shape) {
     scratch_ = allocate_workspace(max_transfer_bytes);
   }
   return {scratch_.get(), shape.rows, shape.cols, shape.rows, shape.element};
-}
-
-void CudaStream::launch_over(const MatrixView& grid, const Functor& functor) {
-  startup_.charge_first_use(is_loaded_[functor.index()], [&] {
-    check(launch(stream_.get(), grid.rows, grid.cols, functor), "launch a kernel");
-  });
-}
-
-void CudaStream::copy_band(const MatrixView& from, const MatrixView& to, Range diagonals) {
-  const auto copy_as = [&]<Scalar T>(T) {
-    launch_over(to, CopyBand<T>{Matrix<T>::of(from), Matrix<T>::of(to), diagonals});
-  };
-  if (to.element_bytes() == sizeof(float)) return copy_as(float{});
-  if (to.element_bytes() == sizeof(double)) return copy_as(double{});
-  copy_as(std::complex<double>{});
 }
 
 // The triangle of `order` is two triangles and the rectangle between them. A small one is formed in

@@ -5,10 +5,12 @@
 #include <optional>
 
 #include "device/cuda/cublas.hpp"
+#include "device/cuda/cusolver.hpp"
 #include "device/cuda/event_pool.hpp"
 #include "device/cuda/functors.hpp"
 #include "device/cuda/handles.hpp"
 #include "device/cuda/startup_clock.hpp"
+#include "device/cuda/workspace.hpp"
 #include "device/driver.hpp"
 
 namespace semblas::device::cuda {
@@ -28,6 +30,22 @@ class CudaStream final : public Stream {
             Range diagonals) override;
   void run(const BlasCall& call) override;
 
+  // In stream_solvers.cpp.
+  bool prepare(const SolverCall& call) override;
+  void solve(const SolverCall& call) override;
+  void trim_workspace() override;
+  void larft(const MatrixView& v, const MatrixView& tau, const MatrixView& t) override;
+
+  // In stream_kernels.cpp.
+  void swap_rows(const MatrixView& a, const MatrixView& pivots, Index offset,
+                 Direction direction) override;
+  void fill(const MatrixView& a, Range diagonals, AnyScalar value) override;
+  void transpose(const MatrixView& from, const MatrixView& to, Op op, Range diagonals) override;
+  void convert(const MatrixView& from, const MatrixView& to, double scale,
+               Range diagonals) override;
+  void flag_beyond(const MatrixView& a, Range diagonals, double limit,
+                   const MatrixView& flag) override;
+
   /// Waits for all its work, whatever errors that reports. Says whether the stream still works.
   bool drain() noexcept;
 
@@ -37,6 +55,10 @@ class CudaStream final : public Stream {
   void launch_over(const MatrixView& grid, const Functor& functor);
   void copy_band(const MatrixView& from, const MatrixView& to, Range diagonals);
   void run_gemmt(const BlasCall& call, Range order);
+  /// Makes room for a call as cuSOLVER is to get it, or says that it cannot run.
+  std::optional<StagedCall> stage(const SolverCall& call);
+  void getrf(const SolverCall& call, const StagedCall& staged);
+  void potrf(const SolverCall& call, const StagedCall& staged);
 
   int ordinal_;
   EventPool& events_;
@@ -44,6 +66,8 @@ class CudaStream final : public Stream {
   OwnedStream stream_;
   DeviceMemory scratch_;
   std::optional<Cublas> cublas_;
+  Workspace workspace_;
+  std::optional<Cusolver> cusolver_;  ///< Made at first need.
   std::array<bool, std::variant_size_v<Functor>> is_loaded_{};
 };
 

@@ -17,6 +17,8 @@ enum class Rule {
   lifetime = 12,
   blas_arguments = 13,
   handles = 14,
+  solver_arguments = 16,
+  known_bugs = 17,
 };
 
 /// Prints the rule and what broke it, and aborts.

@@ -1,19 +1,12 @@
 #include "device/sim/cublas.hpp"
 
-#include <atomic>
-#include <cstring>
+#include <bit>
+#include <cmath>
 
-#include "device/sim/machine.hpp"
+#include "core/copy.hpp"
 
 using namespace semblas;
 using namespace semblas::device::sim;
-
-struct cublasContext {
-  int gpu = 0;
-  cudaStream_t stream = nullptr;
-  std::optional<Region> workspace;
-  std::atomic<bool> is_in_use = false;
-};
 
 namespace {
 
@@ -33,27 +26,6 @@ cublasStatus_t call_cublas(const char* caller, double seconds,
   this_thread().last_error = last_error;
   if (error == cudaSuccess) return status;
   return error == lost_error ? CUBLAS_STATUS_EXECUTION_FAILED : CUBLAS_STATUS_NOT_INITIALIZED;
-}
-
-cublasStatus_t call_on(cublasHandle_t handle, const char* caller, double seconds,
-                       FunctionRef<cublasStatus_t(Machine&)> body) {
-  const Machine* open = open_machine();
-  if (handle == nullptr || open == nullptr || open->is_forked()) {
-    return CUBLAS_STATUS_NOT_INITIALIZED;
-  }
-  if (handle->is_in_use.exchange(true)) {
-    breach(Rule::handles, std::string(caller) + " uses a handle that another thread is using");
-  }
-  const cublasStatus_t status = call_cublas(caller, seconds, [&](Machine& machine, int gpu) {
-    if (gpu != handle->gpu) {
-      breach(Rule::current_device, std::string(caller) + " with a handle of GPU " +
-                                       std::to_string(handle->gpu) + " while GPU " +
-                                       std::to_string(gpu) + " is current");
-    }
-    return body(machine);
-  });
-  handle->is_in_use = false;
-  return status;
 }
 
 bool has_valid_shape(const MatrixView& view) {
@@ -85,12 +57,6 @@ std::vector<Operand> operands_of(const CublasCall& arguments) {
            "writes " + output.describe() + " over its input " + operand.region.describe());
   }
   return operands;
-}
-
-void copy(const MatrixView& from, const MatrixView& to) {
-  for (Index j = 0; j < from.cols; ++j) {
-    std::memcpy(to.at(0, j), from.at(0, j), from.rows * from.element_bytes());
-  }
 }
 
 /// While it lives, a vector whose elements are `step` apart is replaced by a packed copy.
@@ -131,6 +97,30 @@ void run_reordered(const host::Library& host, const BlasCall& call, std::uint64_
   }
 }
 
+/// To the nearest number with 10 fraction bits, within the range of the format.
+float rounded(float value, Precision precision) {
+  if (!std::isfinite(value)) return value;
+  if (precision == Precision::fp16 && std::abs(value) < 0x1p-14F) {
+    return std::nearbyint(value * 0x1p24F) * 0x1p-24F;
+  }
+  const auto bits = std::bit_cast<std::uint32_t>(value);
+  const auto nearest = std::bit_cast<float>((bits + 0xfff + (bits >> 13 & 1)) & ~0x1fffU);
+  const bool overflows = precision == Precision::fp16 && std::abs(nearest) > 65504;
+  return overflows ? std::copysign(HUGE_VALF, value) : nearest;
+}
+
+/// Points `factor` at a rounded copy of itself, which is returned.
+std::vector<float> round_factor(MatrixView& factor, Precision precision) {
+  if (precision == Precision::full) return {};
+  std::vector<float> parts(factor.bytes() / sizeof(float));
+  const MatrixView original = factor;
+  factor.data = reinterpret_cast<std::byte*>(parts.data());
+  factor.ld = factor.rows;
+  copy(original, factor);
+  for (float& part : parts) part = rounded(part, precision);
+  return parts;
+}
+
 void run(const Machine& machine, const CublasCall& arguments, Contents contents) {
   BlasCall call = arguments.call;
   call.c.data = contents[0];
@@ -139,6 +129,8 @@ void run(const Machine& machine, const CublasCall& arguments, Contents contents)
   if (call.is_triangular() && !call.b.empty()) copy(call.b, call.c);
   const Packed x(call.b, arguments.steps ? arguments.steps->b : 1, Mode::read);
   const Packed y(call.c, arguments.steps ? arguments.steps->c : 1, Mode::write);
+  const std::vector<float> rounded_a = round_factor(call.a, call.precision);
+  const std::vector<float> rounded_b = round_factor(call.b, call.precision);
   // One machine gives the same bits each time, so a run that relies on that gets no seeded sums.
   const Settings& settings = machine.settings();
   if (call.kernel == Kernel::gemm && call.depth() > 1 && settings.simulate_seed % 2 != 0 &&
@@ -149,6 +141,28 @@ void run(const Machine& machine, const CublasCall& arguments, Contents contents)
 }
 
 }  // namespace
+
+cublasStatus_t semblas::device::sim::call_on(cublasHandle_t handle, const char* caller,
+                                             double seconds,
+                                             FunctionRef<cublasStatus_t(Machine&)> body) {
+  const Machine* open = open_machine();
+  if (handle == nullptr || open == nullptr || open->is_forked()) {
+    return CUBLAS_STATUS_NOT_INITIALIZED;
+  }
+  if (handle->is_in_use.exchange(true)) {
+    breach(Rule::handles, std::string(caller) + " uses a handle that another thread is using");
+  }
+  const cublasStatus_t status = call_cublas(caller, seconds, [&](Machine& machine, int gpu) {
+    if (gpu != handle->gpu) {
+      breach(Rule::current_device, std::string(caller) + " with a handle of GPU " +
+                                       std::to_string(handle->gpu) + " while GPU " +
+                                       std::to_string(gpu) + " is current");
+    }
+    return body(machine);
+  });
+  handle->is_in_use = false;
+  return status;
+}
 
 cublasStatus_t semblas::device::sim::issue(cublasHandle_t handle, const CublasCall& arguments) {
   return call_on(handle, arguments.name, delay::issue, [&](Machine& machine) {

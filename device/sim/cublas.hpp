@@ -3,9 +3,18 @@
 
 #include <cublas_v2.h>
 
+#include <atomic>
 #include <optional>
 
 #include "core/blas_call.hpp"
+#include "device/sim/machine.hpp"
+
+struct cublasContext {
+  int gpu = 0;
+  cudaStream_t stream = nullptr;
+  std::optional<semblas::device::sim::Region> workspace;
+  std::atomic<bool> is_in_use = false;
+};
 
 namespace semblas::device::sim {
 
@@ -21,6 +30,10 @@ struct CublasCall {
   bool are_options_valid = true;
   std::optional<Steps> steps;  ///< Of a level-2 routine, whose vectors are the columns `b` and `c`.
 };
+
+/// The frame of a function on a handle, which checks the thread and the current GPU.
+cublasStatus_t call_on(cublasHandle_t handle, const char* caller, double seconds,
+                       FunctionRef<cublasStatus_t(Machine&)> body);
 
 cublasStatus_t issue(cublasHandle_t handle, const CublasCall& arguments);
 

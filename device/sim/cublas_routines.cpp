@@ -28,6 +28,14 @@ class Decoder {
                     matrix(c, m, n, ldc));
   }
 
+  /// Only what semblas asks of cublasGemmEx: single precision throughout, with rounded factors.
+  Decoder& rounding(cublasComputeType_t compute, bool are_types_alike) {
+    require(are_types_alike &&
+            (compute == CUBLAS_COMPUTE_32F_FAST_TF32 || compute == CUBLAS_COMPUTE_32F_FAST_16F));
+    call_.precision = compute == CUBLAS_COMPUTE_32F_FAST_TF32 ? Precision::tf32 : Precision::fp16;
+    return *this;
+  }
+
   cublasStatus_t symm(cublasSideMode_t side, cublasFillMode_t uplo, Index m, Index n, const void* a,
                       Index lda, const void* b, Index ldb, void* c, Index ldc) {
     set(side);
@@ -129,6 +137,22 @@ class Decoder {
 };
 
 }  // namespace
+
+cublasStatus_t cublasGemmEx_64(cublasHandle_t handle, cublasOperation_t ta, cublasOperation_t tb,
+                               Index m, Index n, Index k, const void* alpha, const void* a,
+                               cudaDataType a_type, Index lda, const void* b, cudaDataType b_type,
+                               Index ldb, const void* beta, void* c, cudaDataType c_type, Index ldc,
+                               cublasComputeType_t compute, cublasGemmAlgo_t /*algorithm*/) {
+  const bool is_real = c_type == CUDA_R_32F;
+  const auto scalar = [is_real](const void* value) {
+    return is_real ? read(static_cast<const float*>(value))
+                   : read(static_cast<const cuComplex*>(value));
+  };
+  return Decoder(handle, "cublasGemmEx", is_real ? Element::s : Element::c, Kernel::gemm,
+                 scalar(alpha), scalar(beta))
+      .rounding(compute, a_type == c_type && b_type == c_type && (is_real || c_type == CUDA_C_32F))
+      .gemm(ta, tb, m, n, k, a, lda, b, ldb, c, ldc);
+}
 
 // clang-format off
 #define SEMBLAS_DECODE(name, e, kernel, ...)                                                       \

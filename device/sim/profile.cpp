@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "device/driver.hpp"
+
 namespace semblas::device::sim {
 namespace {
 
@@ -46,7 +48,10 @@ double GpuProfile::seconds(const BlasCall& call) const {
       call.kernel == Kernel::trsm ? static_cast<double>(call.depth()) * delay::substitute_row : 0;
   if (call.c.rows == 1 || call.c.cols == 1) return streaming + serial;
 
-  const GemmRates& rates = is_single(call.element()) ? sgemm : dgemm;
+  const GemmRates& rates = !is_single(call.element())          ? dgemm
+                           : call.precision == Precision::full ? sgemm
+                           : call.precision == Precision::tf32 ? tf32_gemm
+                                                               : fp16_gemm;
   const double flops = call.flops();
   const double order = std::cbrt(flops / 2);
   // A thin product spends more on loading and storing than the cube of its flops does: as much as
@@ -60,12 +65,20 @@ double GpuProfile::seconds(const BlasCall& call) const {
   return std::max(delay::launch + arithmetic, streaming) + serial;
 }
 
+double GpuProfile::seconds(const SolverCall& call) const {
+  return delay::launch +
+         call.seconds(
+             {.double_flops = dgemm.back(), .single_flops = sgemm.back(), .memory = memory});
+}
+
 std::optional<GpuProfile> built_in_gpu(std::string_view name) {
   if (name == "h100") {
     return GpuProfile{.name = "NVIDIA H100 80GB HBM3",
                       .memory_bytes = gibibytes(79.6),
                       .dgemm = {40e12, 56e12, 60e12, 60e12},
                       .sgemm = {31e12, 48e12, 50e12, 50e12},
+                      .tf32_gemm = {75e12, 260e12, 370e12, 390e12},
+                      .fp16_gemm = {100e12, 380e12, 700e12, 798e12},
                       .memory = 3000e9,
                       .upload = 55e9,
                       .download = 55e9,
@@ -83,6 +96,8 @@ std::optional<GpuProfile> built_in_gpu(std::string_view name) {
                       .memory_bytes = gibibytes(94),
                       .dgemm = {40e12, 57e12, 61e12, 62e12},
                       .sgemm = {32e12, 49e12, 51e12, 51e12},
+                      .tf32_gemm = {77e12, 269e12, 385e12, 412e12},
+                      .fp16_gemm = {100e12, 390e12, 720e12, 800e12},
                       .memory = 3300e9,
                       .upload = 370e9,
                       .download = 295e9,
@@ -101,6 +116,8 @@ std::optional<GpuProfile> built_in_gpu(std::string_view name) {
                       .memory_bytes = gibibytes(79),
                       .dgemm = {13e12, 17e12, 18e12, 18e12},
                       .sgemm = {13e12, 17e12, 19e12, 19e12},
+                      .tf32_gemm = {43e12, 91e12, 125e12, 126e12},
+                      .fp16_gemm = {65e12, 160e12, 250e12, 270e12},
                       .memory = 1650e9,
                       .upload = 26e9,
                       .download = 26e9,
@@ -118,6 +135,8 @@ std::optional<GpuProfile> built_in_gpu(std::string_view name) {
                       .memory_bytes = gibibytes(23.5),
                       .dgemm = {1.1e12, 1.2e12, 1.2e12, 1.2e12},
                       .sgemm = {35e12, 50e12, 55e12, 55e12},
+                      .tf32_gemm = {45e12, 65e12, 80e12, 80e12},
+                      .fp16_gemm = {75e12, 125e12, 160e12, 160e12},
                       .memory = 920e9,
                       .upload = 24e9,
                       .download = 26e9,

@@ -9,6 +9,7 @@
 
 #include "core/blas_call.hpp"
 #include "device/cores.hpp"
+#include "device/solver_call.hpp"
 
 namespace semblas::device::sim {
 
@@ -25,6 +26,8 @@ struct GpuProfile {
   Index memory_bytes = 0;
   GemmRates dgemm{};
   GemmRates sgemm{};
+  GemmRates tf32_gemm{};
+  GemmRates fp16_gemm{};
   double memory = 0;  ///< Reads and writes together.
   double upload = 0;
   double download = 0;
@@ -47,6 +50,7 @@ struct GpuProfile {
 
   /// How long a kernel keeps the GPU busy, launch included.
   double seconds(const BlasCall& call) const;
+  double seconds(const SolverCall& call) const;
   double streaming_seconds(Index bytes) const;
 };
 
@@ -69,6 +73,7 @@ inline constexpr double launch = 6e-6;
 inline constexpr double start_copy = 2.5e-6;
 inline constexpr double yield = 20e-6;            ///< For a running kernel's blocks to make room.
 inline constexpr double substitute_row = 0.1e-6;  ///< Each unknown of trsm waits for the last.
+inline constexpr double serial_step = 10e-9;      ///< Of a loop in one thread, over cached data.
 }  // namespace delay
 
 struct Profile {

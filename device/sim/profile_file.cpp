@@ -128,6 +128,8 @@ GpuProfile read_gpu(const Field& field, GpuProfile gpu) {
   if (auto f = keys["taken_after_allocations"]) gpu.taken_after_allocations = f->integer(0, 1e9);
   if (auto f = keys["dgemm_tflops"]) gpu.dgemm = f->gemm_rates();
   if (auto f = keys["sgemm_tflops"]) gpu.sgemm = f->gemm_rates();
+  if (auto f = keys["tf32_tflops"]) gpu.tf32_gemm = f->gemm_rates();
+  if (auto f = keys["fp16_tflops"]) gpu.fp16_gemm = f->gemm_rates();
   if (auto f = keys["memory_gbs"]) gpu.memory = f->giga_rate();
   if (auto f = keys["upload_gbs"]) gpu.upload = f->giga_rate();
   if (auto f = keys["download_gbs"]) gpu.download = f->giga_rate();

@@ -73,19 +73,23 @@ cudaError_t semblas::device::cuda::launch(cudaStream_t stream, Index m, Index n,
     const std::uint64_t seed = machine.settings().simulate_seed;
     Operation operation;
     Index traffic_bytes = 0;
+    Index serial_steps = 0;
     const auto describe = [&](const auto& typed) {
       operation.name = typeid(typed).name();
       for (const cuda::Access& access : typed.accesses(m, n)) {
         operation.operands.push_back({Region::of(access.view, access.diagonals),
                                       access.is_written ? Mode::write : Mode::read});
-        traffic_bytes += access.view.bytes() * (access.is_read && access.is_written ? 2 : 1);
+        const Index bytes = access.moved_bytes > 0 ? access.moved_bytes : access.view.bytes();
+        traffic_bytes += bytes * (access.is_read && access.is_written ? 2 : 1);
       }
+      if constexpr (requires { typed.serial_steps(); }) serial_steps = typed.serial_steps();
       operation.body = [typed, m, n, seed](Contents contents) {
         run_grid(relocated(typed, m, n, contents), m, n, seed);
       };
     };
     std::visit(describe, functor);
-    const double seconds = machine.gpu(gpu).profile.streaming_seconds(traffic_bytes);
+    const double seconds = machine.gpu(gpu).profile.streaming_seconds(traffic_bytes) +
+                           static_cast<double>(serial_steps) * delay::serial_step;
     return machine.launch(stream, std::move(operation), seconds);
   });
 }

@@ -1,0 +1,68 @@
+// Runs cuSOLVER's routines as they are, on one stream.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "device/cuda/event_pool.hpp"
+#include "device/cuda/handles.hpp"
+#include "device/cuda/startup_clock.hpp"
+#include "device/solver_call.hpp"
+
+struct cusolverDnContext;
+struct cusolverDnParams;
+
+namespace semblas::device::cuda {
+
+struct CusolverFunctions;
+
+struct BufferSizes {
+  std::size_t device_bytes = 0;
+  std::size_t host_bytes = 0;
+};
+
+/// A call as cuSOLVER gets it: with 64-bit pivots and no offset, an `info`, and its buffers.
+struct StagedCall {
+  SolverCall call;
+  BufferSizes sizes;
+  std::byte* buffer = nullptr;
+  MatrixView flag;  ///< One int32 for our own use.
+};
+
+/// The stream's GPU must be current for everything here, and idle in the destructor.
+class Cusolver {
+ public:
+  Cusolver(cudaStream_t stream, EventPool& events, StartupClock& startup)
+      : stream_(stream), events_(events), startup_(startup) {}
+  ~Cusolver();
+  Cusolver(const Cusolver&) = delete;
+  Cusolver& operator=(const Cusolver&) = delete;
+
+  /// Loads the library and makes the handle, if need be. Nothing if it cannot serve this call.
+  std::optional<BufferSizes> query(const SolverCall& call);
+  void run(const StagedCall& staged);
+
+ private:
+  /// Host memory that a routine may use until the stream has passed `end`.
+  struct HostBuffer {
+    std::vector<std::byte> bytes;
+    Event end;
+  };
+
+  bool start();
+  std::byte* lend_host_buffer(std::size_t bytes);
+
+  cudaStream_t stream_;
+  EventPool& events_;
+  StartupClock& startup_;
+  const CusolverFunctions* library_ = nullptr;
+  cusolverDnContext* handle_ = nullptr;
+  cusolverDnParams* params_ = nullptr;
+  bool is_started_ = false;
+  std::deque<HostBuffer> host_buffers_;
+  std::array<std::array<bool, 4>, static_cast<std::size_t>(Solver::gesvd) + 1> is_loaded_{};
+};
+
+}  // namespace semblas::device::cuda

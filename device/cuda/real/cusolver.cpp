@@ -1,0 +1,46 @@
+// Loads NVIDIA's cuSOLVER.
+#include <dlfcn.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <optional>
+#include <string>
+
+#include "core/warning.hpp"
+#include "device/cuda/cusolver_functions.hpp"
+
+namespace semblas::device::cuda {
+namespace {
+
+std::atomic<bool> is_finalized = false;
+
+std::optional<CusolverFunctions> open_library() {
+  const std::string name = "libcusolver.so." + std::to_string(CUSOLVER_VER_MAJOR);
+  void* library = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
+  bool is_complete = library != nullptr;
+  const auto find = [&](const char* function) {
+    void* address = is_complete ? dlsym(library, function) : nullptr;
+    is_complete = address != nullptr;
+    return address;
+  };
+#define SEMBLAS_FIND(function) reinterpret_cast<decltype(&(function))>(find(#function)),
+  const CusolverFunctions functions{SEMBLAS_CUSOLVER_FUNCTIONS(SEMBLAS_FIND)};
+#undef SEMBLAS_FIND
+  if (!is_complete) {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): per thread in glibc.
+    warn(std::string("the host does cuSOLVER's work, since it cannot be loaded: ") + dlerror());
+    return std::nullopt;
+  }
+  // The library's own exit handlers run before the one that stops us, which is older.
+  if (std::atexit([] { is_finalized = true; }) != 0) return std::nullopt;
+  return functions;
+}
+
+}  // namespace
+
+const CusolverFunctions* load_cusolver() {
+  static const std::optional<CusolverFunctions> functions = open_library();
+  return functions && !is_finalized ? &*functions : nullptr;
+}
+
+}  // namespace semblas::device::cuda

@@ -1,0 +1,113 @@
+// The part of a stream that launches our own kernels.
+#include <cstring>
+
+#include "device/cuda/stream.hpp"
+#include "device/cuda/thread_context.hpp"
+
+namespace semblas::device::cuda {
+namespace {
+
+/// Rows are swapped in as many columns at once as make this much.
+constexpr Index swapped_bytes = Index{32} << 20;
+
+/// Calls `body(T{})` with a scalar type of the size of any element.
+template <class Body>
+void with_size_of(Element element, const Body& body) {
+  if (bytes_of(element) == sizeof(float)) return body(float{});
+  if (bytes_of(element) == sizeof(double)) return body(double{});
+  body(std::complex<double>{});
+}
+
+template <class Body>
+void with_real_of(Element element, const Body& body) {
+  is_single(element) ? body(float{}) : body(double{});
+}
+
+/// Writes `value` as an element of this type.
+void store(AnyScalar value, Element element, void* place) {
+  const auto store_as = [place](auto typed) { std::memcpy(place, &typed, sizeof typed); };
+  if (element == Element::int32) return store_as(static_cast<std::int32_t>(value.real()));
+  if (element == Element::int64) return store_as(static_cast<std::int64_t>(value.real()));
+  with_scalar(element, [&]<Scalar T>(T) { store_as(scalar_cast<T>(value)); });
+}
+
+}  // namespace
+
+void CudaStream::launch_over(const MatrixView& grid, const Functor& functor) {
+  startup_.charge_first_use(is_loaded_[functor.index()], [&] {
+    check(launch(stream_.get(), grid.rows, grid.cols, functor), "launch a kernel");
+  });
+}
+
+void CudaStream::copy_band(const MatrixView& from, const MatrixView& to, Range diagonals) {
+  with_size_of(to.element, [&]<Scalar T>(T) {
+    launch_over(to, CopyBand<T>{Matrix<T>::of(from), Matrix<T>::of(to), diagonals});
+  });
+}
+
+void CudaStream::fill(const MatrixView& a, Range diagonals, AnyScalar value) {
+  select(ordinal_);
+  with_size_of(a.element, [&]<Scalar T>(T) {
+    std::array<std::byte, sizeof(AnyScalar)> bits{};
+    store(value, a.element, bits.data());
+    FillBand<T> functor{Matrix<T>::of(a), diagonals, {}};
+    std::memcpy(&functor.value, bits.data(), sizeof functor.value);
+    launch_over(a, functor);
+  });
+}
+
+void CudaStream::transpose(const MatrixView& from, const MatrixView& to, Op op, Range diagonals) {
+  select(ordinal_);
+  with_scalar(to.element, [&]<Scalar T>(T) {
+    launch_over(to,
+                Transpose<T>{Matrix<T>::of(from), Matrix<T>::of(to), diagonals, op == Op::adjoint});
+  });
+}
+
+void CudaStream::convert(const MatrixView& from, const MatrixView& to, double scale,
+                         Range diagonals) {
+  select(ordinal_);
+  with_real_of(from.element, [&]<RealScalar From>(From) {
+    with_real_of(to.element, [&]<RealScalar To>(To) {
+      launch_over(to,
+                  Convert<From, To>{Parts<From>::of(from), Parts<To>::of(to), diagonals, scale});
+    });
+  });
+}
+
+void CudaStream::flag_beyond(const MatrixView& a, Range diagonals, double limit,
+                             const MatrixView& flag) {
+  select(ordinal_);
+  with_real_of(a.element, [&]<RealScalar T>(T) {
+    const auto bound = static_cast<T>(std::min<double>(limit, std::numeric_limits<T>::max()));
+    launch_over(a, FlagBeyond<T>{Parts<T>::of(a), Integers::of(flag), diagonals, bound});
+  });
+}
+
+// Swaps done one by one would leave a thread waiting for memory twice for each. So they are first
+// traced to where each row ends, and the rows then all move at once, by way of the workspace.
+void CudaStream::swap_rows(const MatrixView& a, const MatrixView& pivots, Index offset,
+                           Direction direction) {
+  select(ordinal_);
+  const Index moves = std::min(2 * pivots.rows, a.rows);
+  const Index width = std::clamp<Index>(swapped_bytes / (moves * a.element_bytes()), 1, a.cols);
+  const std::array<MatrixView, 3> views = workspace_.carve([&](Carver& carver) {
+    return std::array{carver.take(moves, 1, Element::int64), carver.take(moves, 1, Element::int64),
+                      carver.take(moves, width, a.element)};
+  });
+  const Integers targets = Integers::of(views[0]);
+  const Integers sources = Integers::of(views[1]);
+  launch_over(views[0], TraceSwaps{Integers::of(pivots), targets, sources, pivots.rows, a.rows,
+                                   offset, direction == Direction::forward});
+  with_size_of(a.element, [&]<Scalar T>(T) {
+    for (Index step = 0; step < ceil_div(a.cols, width); ++step) {
+      const Range cols = a.all_cols().step(step, width);
+      const MatrixView packed = views[2].block({0, moves}, {0, cols.size()});
+      const auto part = Matrix<T>::of(a.block(a.all_rows(), cols));
+      launch_over(packed, MoveRows<T>{part, Matrix<T>::of(packed), sources, a.rows, true});
+      launch_over(packed, MoveRows<T>{part, Matrix<T>::of(packed), targets, a.rows, false});
+    }
+  });
+}
+
+}  // namespace semblas::device::cuda

@@ -1,0 +1,186 @@
+#include "device/sim/solver_arithmetic.hpp"
+
+#include <cmath>
+#include <cstring>
+#include <string>
+#include <vector>
+
+#include "device/sim/breach.hpp"
+#include "device/sim/memory.hpp"
+
+namespace semblas::device::sim {
+namespace {
+
+constexpr std::size_t length = 1;  // Fortran passes one for each character argument.
+
+/// Calls `body(T&)` for each element on these diagonals.
+template <Scalar T, class Body>
+void for_each(const MatrixView& a, Range diagonals, const Body& body) {
+  for (Index j = 0; j < a.cols; ++j) {
+    const Range rows = (diagonals + j) & a.all_rows();
+    T* const column = a.as<T>() + j * a.ld;
+    for (Index i = rows.begin; i < rows.end; ++i) body(column[i]);
+  }
+}
+
+void spoil(const MatrixView& a, Range diagonals = diagonals::all) {
+  if (a.empty()) return;
+  Region::of(a, diagonals).for_each_run([](AddressRange run) {
+    poison(pointer_to(run.begin), run.size());
+  });
+}
+
+/// Integers are passed as Index whatever the library's width, which is right for small values that
+/// are not negative on a little-endian machine.
+template <Scalar T>
+class Arithmetic {
+ public:
+  Arithmetic(const host::Library& host, const SolverCall& call, std::uint64_t seed)
+      : host_(host), call_(call), seed_(seed) {}
+
+  /// Returns `info`.
+  std::int32_t run() {
+    switch (call_.routine) {
+      case Solver::getrf:
+        getrf();
+        break;
+      case Solver::potrf:
+        potrf();
+        break;
+      case Solver::geqrf:
+        geqrf();
+        break;
+      case Solver::syevd:
+        syevd();
+        break;
+      case Solver::gesvd:
+        gesvd();
+        break;
+    }
+    return static_cast<std::int32_t>(info_);
+  }
+
+ private:
+  template <class... Args>
+  void lapack(const char* routine, Args... args) const {
+    const std::string name = "sdcz"[static_cast<std::size_t>(element_of<T>)] + std::string(routine);
+    void* const address = host_.find(name);
+    if (address == nullptr) {
+      breach(Rule::solver_arguments, "the simulator needs " + name + ", which the host lacks");
+    }
+    host_.as_own_call([&] { reinterpret_cast<void (*)(Args...)>(address)(args...); });
+  }
+
+  static bool is_finite(T value) {
+    return std::isfinite(std::real(value)) && std::isfinite(std::imag(value));
+  }
+  bool is_finite(Range diagonals) const {
+    bool all = true;
+    for_each<T>(a_, diagonals, [&](T value) { all = all && is_finite(value); });
+    return all;
+  }
+  bool is_lower() const { return call_.uplo == Uplo::lower; }
+  Range triangle() const { return is_lower() ? diagonals::lower : diagonals::upper; }
+  const char* uplo() const { return is_lower() ? "L" : "U"; }
+  bool flips(Index vector) const { return (seed_ + vector) % 3 == 1; }
+  static void negate(const MatrixView& vector) {
+    for_each<T>(vector, diagonals::all, [](T& value) { value = -value; });
+  }
+
+  void getrf() {
+    for_each<T>(a_, diagonals::all, [](T& value) { value = is_finite(value) ? value : 1; });
+    auto* const pivots = call_.pivots.as<std::int64_t>();
+    lapack("getrf", &a_.rows, &a_.cols, a_.data, &a_.ld, pivots, &info_);
+    for (Index i = call_.pivots.rows - 1; i >= 0 && !host_.has_wide_integers(); --i) {
+      std::int32_t narrow = 0;
+      std::memcpy(&narrow, call_.pivots.data + i * sizeof narrow, sizeof narrow);
+      pivots[i] = narrow;
+    }
+    if (info_ > 0) spoil(call_.pivots);
+  }
+
+  void potrf() {
+    const bool has_nan = !is_finite(triangle());
+    if (!has_nan) lapack("potrf", uplo(), &a_.cols, a_.data, &a_.ld, &info_, length);
+    const Range other = is_lower() ? diagonals::strictly_upper : diagonals::strictly_lower;
+    spoil(a_, has_nan || info_ != 0 ? diagonals::all : other);
+  }
+
+  void geqrf() {
+    const Index size = 64 * a_.cols;
+    std::vector<T> work(size);
+    lapack("geqrf", &a_.rows, &a_.cols, a_.data, &a_.ld, call_.values.data, work.data(), &size,
+           &info_);
+  }
+
+  /// What cuSOLVER makes of input that is not finite is unknown, so it is garbage and no error.
+  bool gives_garbage(Range diagonals) const {
+    if (is_finite(diagonals)) return false;
+    for (const MatrixView& result : {a_, call_.values, call_.u, call_.vt}) spoil(result);
+    return true;
+  }
+
+  void syevd() {
+    if (gives_garbage(triangle())) return;
+    const Index n = a_.cols;
+    const Index size = 1 + 70 * n + (call_.wants_vectors ? 2 * n * n : 0);
+    const Index integer_size = 3 + 5 * n;
+    std::vector<T> work(size);
+    std::vector<Index> integers(integer_size);
+    const char* job = call_.wants_vectors ? "V" : "N";
+    if constexpr (RealScalar<T>) {
+      lapack("syevd", job, uplo(), &n, a_.data, &a_.ld, call_.values.data, work.data(), &size,
+             integers.data(), &integer_size, &info_, length, length);
+    } else {
+      std::vector<Real<T>> reals(size);
+      lapack("heevd", job, uplo(), &n, a_.data, &a_.ld, call_.values.data, work.data(), &size,
+             reals.data(), &size, integers.data(), &integer_size, &info_, length, length);
+    }
+    if (!call_.wants_vectors) return spoil(a_);
+    for (Index j = 0; j < n; ++j) {
+      if (flips(j)) negate(a_.block(a_.all_rows(), {j, j + 1}));
+    }
+  }
+
+  void gesvd() {
+    if (gives_garbage(diagonals::all)) return;
+    const MatrixView& u = call_.u;
+    const MatrixView& vt = call_.vt;
+    const Index n = a_.cols;
+    const Index size = 70 * (a_.rows + n) + n * n;
+    std::vector<T> work(size);
+    const auto call = [&](auto... reals) {
+      lapack("gesvd",
+             u.empty()     ? "N"
+             : u.cols == n ? "S"
+                           : "A",
+             vt.empty() ? "N" : "A", &a_.rows, &n, a_.data, &a_.ld, call_.values.data, u.data,
+             &u.ld, vt.data, &vt.ld, work.data(), &size, reals..., &info_, length, length);
+    };
+    if constexpr (RealScalar<T>) {
+      call();
+    } else {
+      call(std::vector<Real<T>>(5 * n).data());
+    }
+    spoil(a_);
+    for (Index j = 0; j < n; ++j) {
+      if (flips(j) && !u.empty()) negate(u.block(u.all_rows(), {j, j + 1}));
+      if (flips(j) && !vt.empty()) negate(vt.block({j, j + 1}, vt.all_cols()));
+    }
+  }
+
+  const host::Library& host_;
+  const SolverCall& call_;
+  const MatrixView& a_ = call_.a;
+  std::uint64_t seed_;
+  Index info_ = 0;
+};
+
+}  // namespace
+
+void compute(const host::Library& host, const SolverCall& call, std::uint64_t seed) {
+  *call.info.as<std::int32_t>() = with_scalar(
+      call.a.element, [&]<Scalar T>(T) { return Arithmetic<T>(host, call, seed).run(); });
+}
+
+}  // namespace semblas::device::sim

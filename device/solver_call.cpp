@@ -1,0 +1,84 @@
+#include "device/solver_call.hpp"
+
+#include <algorithm>
+
+#include "device/driver.hpp"
+
+namespace semblas::device {
+
+double SolverCall::flops() const {
+  const auto m = static_cast<double>(std::max(a.rows, a.cols));
+  const auto n = static_cast<double>(std::min(a.rows, a.cols));
+  const double lu = flops_per_update(a.element) * n * n * (m / 2 - n / 6);
+  switch (routine) {
+    case Solver::getrf:
+      return lu;
+    case Solver::potrf:
+      return lu / 2;
+    case Solver::geqrf:
+      return 2 * lu;
+    case Solver::syevd:
+      return (wants_vectors ? 7 : 2) * lu;
+    case Solver::gesvd:
+      break;
+  }
+  const double vectors = static_cast<double>(u.rows * u.cols + vt.rows * vt.cols);
+  return 4 * lu + flops_per_update(a.element) * vectors * n;
+}
+
+// Every routine waits for each column in turn, which is all that counts for a small matrix. The
+// reductions to tridiagonal and bidiagonal form also read what is left of A for each column.
+double SolverCall::seconds(const GpuRates& rates) const {
+  const auto m = static_cast<double>(std::max(a.rows, a.cols));
+  const auto n = static_cast<double>(std::min(a.rows, a.cols));
+  const double products =
+      flops() / (is_single(a.element) ? rates.single_flops : rates.double_flops);
+  const double element_seconds = static_cast<double>(a.element_bytes()) / rates.memory;
+  const double sweeps = n * n * (m / 2 - n / 6) * element_seconds;
+  switch (routine) {
+    case Solver::getrf:
+      return 3e-6 * n + products / 0.8;
+    case Solver::potrf:
+      return 0.6e-6 * n + products / 0.85;
+    case Solver::geqrf:
+      return 6e-6 * n + products / 0.7;
+    case Solver::syevd:
+      return 1e-3 + 15e-6 * n + sweeps / 2 / 0.6 + products / 0.5;
+    case Solver::gesvd:
+      break;
+  }
+  // QR iteration finds about n^2 rotations, one after another, and applies them to the vectors.
+  const auto rotated = static_cast<double>(u.rows + vt.cols);
+  const double rotation = rotated > 0 ? 100e-9 + 2 * rotated * element_seconds : 25e-9;
+  return 1e-3 + 90e-6 * n + 2 * sweeps / 0.7 + products / 0.5 + n * n * rotation;
+}
+
+Index SolverCall::workspace_bytes() const {
+  switch (routine) {
+    case Solver::getrf:
+    case Solver::potrf:
+    case Solver::geqrf:
+      return a.bytes();
+    case Solver::syevd:
+      return (wants_vectors ? 4 : 1) * a.bytes();
+    case Solver::gesvd:
+      break;
+  }
+  return 2 * a.bytes() + u.bytes();
+}
+
+bool SolverCall::is_within_limits() const {
+  constexpr Index most_elements = (Index{1} << 31) - 1;
+  switch (routine) {
+    case Solver::potrf:
+      return true;
+    case Solver::syevd:
+      return a.cols <= 24576;  // It has failed from about 25000.
+    case Solver::gesvd:
+      return std::max(a.ld * a.cols, u.ld * u.cols) <= most_elements;
+    default:
+      return a.rows * a.cols <= most_elements;
+  }
+}
+
+}  // namespace semblas::device
