@@ -104,7 +104,9 @@ void Cache::release(Lease& lease, bool is_complete) noexcept {
 void Cache::forget(const Operand& operand) {
   for (Region* region : directory_.overlapping(operand.view.span())) {
     if (const std::optional<Zone> extent = region->layout.locate(operand.view)) {
-      region->invalidate(zone_at(*extent, operand));
+      const Zone zone = zone_at(*extent, operand);
+      region->losses.add(ResendReason::host_call, region->valid_in(zone).count());
+      region->invalidate(zone);
       storage_.tidy(*region);
     }
   }

@@ -168,7 +168,9 @@ void ChangeDetector::confirm(Lease& lease, const Zone& zone) {
   ZoneSet settled = entries.empty() ? ZoneSet() : unchanged_among(lease, entries);
   doubted.remove(settled);
   for (const Zone& outdated : doubted) {
-    const Index bytes = region.valid_in(outdated).count() * bytes_of(region.layout.element);
+    const Index elements = region.valid_in(outdated).count();
+    region.losses.add(ResendReason::changed, elements);
+    const Index bytes = elements * bytes_of(region.layout.element);
     if (bytes > 0) region.protection.unchanged_uses = 0;
     lease.outdated_bytes += bytes;
     region.invalidate(outdated);

@@ -8,6 +8,7 @@
 #include "cache/access_log.hpp"
 #include "cache/layout.hpp"
 #include "cache/ledger.hpp"
+#include "cache/losses.hpp"
 
 namespace semblas::cache {
 
@@ -57,6 +58,7 @@ struct Region : RecencyHook {
   ZoneSet trusted;
   Ledger ledger;
   Protection protection;
+  Losses losses;
 
   /// The part of `zone` that is valid on `gpu`, or on any GPU if that is negative.
   ZoneSet valid_in(const Zone& zone, int gpu = -1) const {

@@ -85,6 +85,7 @@ void Storage::evict(Replica& replica) {
   for (const Replica& other : region.replicas) {
     if (&other != &replica && other.extent.overlaps(replica.extent)) only_here.remove(other.valid);
   }
+  region.losses.add(ResendReason::evicted, only_here.count());
   for (const Zone& zone : only_here) {
     for (Lease* lease : region.leases) {
       if (lease->operand.writes()) transfers_.write_back(*lease, zone & lease->zone);

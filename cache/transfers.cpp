@@ -208,6 +208,9 @@ void Transfers::fetch(Lease& lease, Replica& replica, const Zone& zone, bool is_
   ZoneSet on_host = missing;
   on_host.remove(replica.region->stale);
   for (const Zone& part : on_host) {
+    Region& region = *replica.region;
+    region.losses.add(ResendReason::no_peer_access, region.valid_in(part).count());
+    region.losses.explain(part.count(), lease.operand.view, *lease.statistics);
     for_each_chunk(part, element, Unit::columns,
                    [&](const Zone& chunk) { upload(lease, replica, chunk, is_kept); });
   }

@@ -2,10 +2,12 @@
 
 #include <unistd.h>
 
+#include <cerrno>
 #include <exception>
 
 #include "core/keep_errno.hpp"
 #include "core/output_file.hpp"
+#include "core/summary.hpp"
 #include "core/write_all.hpp"
 
 namespace semblas {
@@ -17,11 +19,12 @@ void write_report(const Statistics& counted, const Settings& asked) {
   if (setup.tracking.empty()) setup.tracking = word_for(asked.tracking);
   if (setup.writeback.empty()) setup.writeback = word_for(asked.writeback);
 
+  const Process process{program_invocation_short_name, getpid()};
   if (asked.report == "stderr") {
-    write_all(STDERR_FILENO, report_summary(counted, setup));
+    write_all(STDERR_FILENO, Summary(counted, setup, process).text());
   } else {
     OutputFile file("SEMBLAS_REPORT", asked.report);
-    file.append(report_json(counted, setup));
+    file.append(report_json(counted, setup, process));
     file.finish();
   }
 }
@@ -30,6 +33,7 @@ void write_report() noexcept {
   // Without a call the settings stay unread, and so draw no warning from a shell or a launcher.
   if (statistics().total(&RoutineStatistics::calls) == 0 || !statistics_are_our_own()) return;
   const KeepErrno keep_errno;
+  statistics().wall_seconds = real_seconds();
   try {
     write_report(statistics(), settings());
   } catch (const std::exception&) {

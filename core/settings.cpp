@@ -80,6 +80,11 @@ bool read_report(const Value& v, Settings& s) {
   return true;
 }
 
+bool read_calibration(const Value& v, Settings& s) {
+  if (v.is_none()) s.calibration.clear();
+  return v.word == "auto" || v.read_path(s.calibration);
+}
+
 bool read_verify(const Value& v, Settings& s) {
   if (v.is_yes()) s.verify = 1;
   return v.is_yes() || v.is_none() || v.read_count(s.verify, 0, most);
@@ -129,6 +134,7 @@ constexpr auto variables = std::to_array<Variable>({
     {"REPRODUCIBLE", "0 or 1", [](V v, S s) { return v.read(s.reproducible, parse_switch); }},
     {"HOST_BLAS", "the path of a BLAS library",
      [](V v, S s) { return v.word == "auto" || v.read_path(s.host_blas); }},
+    {"CALIBRATION", "auto, none or a folder", read_calibration},
     {"REPORT", "none, stderr or a path", read_report},
     {"TRACE", "none or a path", [](V v, S s) { return v.read_path(s.trace); }},
     {"VERIFY", "0, or a whole number N to check every Nth result", read_verify},
@@ -163,12 +169,20 @@ std::string bad_value_complaint(const Variable& variable, std::string_view value
          (has_decimal_comma ? ", with a decimal point and no comma" : "");
 }
 
-std::string_view home_in(const char* const* environment) {
+/// `name` ends with its equals sign.
+std::string_view value_in(const char* const* environment, std::string_view name) {
   for (; *environment != nullptr; ++environment) {
     const std::string_view entry = *environment;
-    if (entry.starts_with("HOME=")) return entry.substr(5);
+    if (entry.starts_with(name)) return entry.substr(name.size());
   }
   return {};
+}
+
+std::string cache_folder(const char* const* environment) {
+  const std::string_view cache = value_in(environment, "XDG_CACHE_HOME=");
+  if (cache.starts_with('/')) return std::string(cache) + "/semblas";
+  const std::string_view home = value_in(environment, "HOME=");
+  return home.empty() ? "" : std::string(home) + "/.cache/semblas";
 }
 
 }  // namespace
@@ -185,7 +199,8 @@ Settings parse_settings(const char* const* environment,
                         FunctionRef<void(const std::string&)> complain) {
   Settings result;
   if (environment == nullptr) return result;
-  const std::string_view home = home_in(environment);
+  const std::string_view home = value_in(environment, "HOME=");
+  result.calibration = cache_folder(environment);
   for (; *environment != nullptr; ++environment) {
     const std::string_view entry = *environment;
     const std::size_t equals = entry.find('=');

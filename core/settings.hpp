@@ -54,8 +54,9 @@ struct Settings {
   std::vector<std::string> skip;  ///< Plain lower-case names.
   bool reproducible = false;
   std::string host_blas;
-  std::string report;  ///< Empty, "stderr", or a path that may hold %p and %r.
-  std::string trace;   ///< Empty, or such a path.
+  std::string calibration;  ///< The folder of `semblas tune`'s files, or empty for none.
+  std::string report;       ///< Empty, "stderr", or a path that may hold %p and %r.
+  std::string trace;        ///< Empty, or such a path.
   Index verify = 0;
   std::string simulate;  ///< Empty, a built-in profile's name in lower case, or a path.
   std::uint64_t simulate_seed = 0;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 namespace semblas {
@@ -17,11 +18,17 @@ union Lasting {
 };
 constinit Lasting lasting;
 pid_t counting_process = 0;
+constinit std::chrono::steady_clock::time_point counting_since;
+
+void start_counting() {
+  counting_process = getpid();
+  counting_since = std::chrono::steady_clock::now();
+}
 
 [[gnu::constructor]] void follow_forks() {
-  counting_process = getpid();
+  start_counting();
   pthread_atfork(nullptr, nullptr, [] {
-    counting_process = getpid();
+    start_counting();
     statistics().reset();
   });
 }
@@ -78,10 +85,22 @@ Setup Statistics::setup() const {
 
 Index Statistics::total_on_host(HostReason reason) const {
   Index sum = 0;
-  routines_.for_each([&](const RoutineStatistics& routine) {
-    sum += routine.on_host[static_cast<std::size_t>(reason)];
-  });
+  routines_.for_each([&](const RoutineStatistics& routine) { sum += routine.stayed(reason); });
   return sum;
+}
+
+std::vector<Resent> Statistics::resent() const {
+  std::vector<Resent> all;
+  for (const RoutineStatistics* routine : called_routines()) {
+    for (std::size_t reason = 0; reason < resend_reason_count; ++reason) {
+      for (const ShapeGroup& group : routine->sent_again[reason].groups()) {
+        all.push_back({routine, static_cast<ResendReason>(reason), group});
+      }
+    }
+  }
+  std::sort(all.begin(), all.end(),
+            [](const Resent& a, const Resent& b) { return a.matrices.amount > b.matrices.amount; });
+  return all;
 }
 
 void Statistics::reset() {
@@ -90,13 +109,19 @@ void Statistics::reset() {
     for (const auto& field : routine_flops) routine.*field.member = 0;
     for (const auto& field : routine_times) routine.*field.member = 0;
     for (Counter& count : routine.on_host) count = 0;
+    routine.shapes.reset();
+    for (Shapes& matrices : routine.sent_again) matrices.reset();
   });
   devices_.for_each([](DeviceStatistics& device) {
     device.flops = device.compute_seconds = device.copy_in_seconds = device.copy_out_seconds = 0;
     device.peak_bytes = 0;
   });
-  offload_seconds = startup_seconds = 0;
+  for (const auto& field : process_times) this->*field.member = 0;
   device_errors = 0;
+}
+
+double real_seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - counting_since).count();
 }
 
 Statistics& statistics() { return lasting.statistics; }

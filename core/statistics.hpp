@@ -10,6 +10,7 @@
 
 #include "core/growing_list.hpp"
 #include "core/scalar.hpp"
+#include "core/shapes.hpp"
 
 namespace semblas {
 
@@ -19,6 +20,7 @@ enum class HostReason : std::uint8_t {
   trivial,       ///< A zero size or a zero alpha.
   bad_argument,  ///< Left to the host, so that the program's xerbla hears of it.
   disabled,      ///< SEMBLAS_OFFLOAD=never or SEMBLAS_GPUS=0.
+  forwarded,     ///< The routine has no GPU version, and is only timed.
   skipped,       ///< SEMBLAS_SKIP.
   no_gpu,        ///< Setup::no_gpu says why.
   not_started,   ///< CUDA was not yet worth starting, or was still starting.
@@ -31,7 +33,11 @@ enum class HostReason : std::uint8_t {
   rounding_mode,  ///< The program had chosen a directed rounding, which GPUs do not follow.
   unsupported,    ///< This form of the routine, or this input, is not for the GPU.
 };
-inline constexpr std::size_t host_reason_count = 15;
+inline constexpr std::size_t host_reason_count = 16;
+
+/// Why part of a matrix that had been on a GPU was sent again.
+enum class ResendReason : std::uint8_t { no_peer_access, changed, host_call, evicted };
+inline constexpr std::size_t resend_reason_count = 4;
 
 using Counter = std::atomic<Index>;
 using Sum = std::atomic<double>;
@@ -51,8 +57,17 @@ struct RoutineStatistics {
   Counter bytes_hashed;
   Counter host_panels;
   Sum offload_seconds;
-  Sum host_seconds;  ///< Of the calls that stayed on the host and were large enough to time.
+  Sum host_seconds;      ///< Of the calls that stayed on the host and were large enough to time.
+  Sum small_seconds;     ///< Of those that were not, if a report is wanted.
+  Sum replaced_seconds;  ///< What the host was expected to take for the offloaded calls.
+  Sum elapsed_seconds;   ///< Of all calls, by the real clock, less the timed calls inside them.
   std::array<Counter, host_reason_count> on_host;
+  Shapes shapes;                                       ///< `elapsed_seconds` by the calls' sizes.
+  std::array<Shapes, resend_reason_count> sent_again;  ///< Bytes by the matrices' sizes.
+
+  Index stayed(HostReason reason) const { return on_host[static_cast<std::size_t>(reason)]; }
+  bool is_forwarded() const { return stayed(HostReason::forwarded) > 0; }
+  double cpu_seconds() const { return host_seconds + small_seconds; }
 
   void count_on_host(HostReason reason, double call_flops) {
     ++calls;
@@ -62,11 +77,13 @@ struct RoutineStatistics {
 };
 
 /// A counter with its key in the report.
-template <class Cell>
-struct RoutineField {
+template <class Cell, class Owner>
+struct Field {
   const char* key;
-  Cell RoutineStatistics::*member;
+  Cell Owner::*member;
 };
+template <class Cell>
+using RoutineField = Field<Cell, RoutineStatistics>;
 
 inline constexpr auto routine_counters = std::to_array<RoutineField<Counter>>({
     {"calls", &RoutineStatistics::calls},
@@ -86,7 +103,16 @@ inline constexpr auto routine_flops = std::to_array<RoutineField<Sum>>({
 inline constexpr auto routine_times = std::to_array<RoutineField<Sum>>({
     {"offload_seconds", &RoutineStatistics::offload_seconds},
     {"host_seconds", &RoutineStatistics::host_seconds},
+    {"small_seconds", &RoutineStatistics::small_seconds},
+    {"replaced_seconds", &RoutineStatistics::replaced_seconds},
+    {"elapsed_seconds", &RoutineStatistics::elapsed_seconds},
 });
+
+struct Resent {
+  const RoutineStatistics* routine;
+  ResendReason reason;
+  ShapeGroup matrices;
+};
 
 struct DeviceStatistics {
   int id = 0;
@@ -97,6 +123,12 @@ struct DeviceStatistics {
   Sum copy_in_seconds;
   Sum copy_out_seconds;
 };
+
+inline constexpr auto device_times = std::to_array<Field<Sum, DeviceStatistics>>({
+    {"compute_seconds", &DeviceStatistics::compute_seconds},
+    {"copy_in_seconds", &DeviceStatistics::copy_in_seconds},
+    {"copy_out_seconds", &DeviceStatistics::copy_out_seconds},
+});
 
 /// What was found at run time. Each is empty until it is known.
 struct Setup {
@@ -129,12 +161,16 @@ class Statistics {
     return sum;
   }
   Index total_on_host(HostReason reason) const;
+  /// The most bytes first.
+  std::vector<Resent> resent() const;
 
   /// Sets every counter to 0.
   void reset();
 
   Sum offload_seconds;  ///< While any offloaded work was in progress: concurrent calls count once.
   Sum startup_seconds;
+  Sum wall_seconds;     ///< Set when the report is written.
+  Sum library_seconds;  ///< The part of it during which some timed call was running.
   Counter device_errors;
 
  private:
@@ -150,6 +186,16 @@ class Statistics {
   GrowingList<Finding> findings_;
   Counter last_stamp_;
 };
+
+inline constexpr auto process_times = std::to_array<Field<Sum, Statistics>>({
+    {"offload_seconds", &Statistics::offload_seconds},
+    {"startup_seconds", &Statistics::startup_seconds},
+    {"wall_seconds", &Statistics::wall_seconds},
+    {"library_seconds", &Statistics::library_seconds},
+});
+
+/// By a steady clock, since the library was loaded or the process was forked.
+double real_seconds();
 
 /// This process's counters. Never destroyed; the child of a fork starts from 0.
 Statistics& statistics();

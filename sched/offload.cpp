@@ -121,6 +121,7 @@ std::optional<HostReason> Attempt::run_checked(device::Lock& lock, Decision& dec
   ++counters.offloaded_calls;
   counters.flops += call_.host_work().flops;
   counters.offloaded_flops += std::min(graph.device_flops(), call_.host_work().flops);
+  counters.replaced_seconds += runtime_.model.host_seconds(call_.host_work());
   counters.bytes_reused += decision.reused_bytes();
   for (const Operand& operand : operands_)
     counters.bytes_reused -= graph.lease_of(operand).outdated_bytes;

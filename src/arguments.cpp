@@ -70,6 +70,10 @@ Index Arguments::integer() {
   return value;
 }
 
+Index Arguments::integer_at(int position) const {
+  return is_wide_ ? load<Index>(word(position - 1)) : load<std::int32_t>(word(position - 1));
+}
+
 std::size_t Arguments::option(std::string_view letters, int first_code) {
   const Index argument = next_word();
   constexpr int lower_case = 'a' - 'A';
@@ -95,6 +99,7 @@ Diag Arguments::diag() { return option("NU", cblas_non_unit) == 0 ? Diag::non_un
 Index Arguments::size() {
   const Index value = integer();
   require(value >= 0);
+  if (value >= 0 && sizes_ < shape_.size()) shape_[sizes_++] = value;
   return value;
 }
 

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "core/blas_call.hpp"
+#include "core/shapes.hpp"
 #include "src/symbol.hpp"
 
 namespace semblas::exports {
@@ -45,6 +46,10 @@ class Arguments {
   /// Makes the argument last read invalid unless this holds.
   void require(bool condition);
 
+  /// A Fortran call's integer at a position from 1, whatever has been read.
+  Index integer_at(int position) const;
+  /// The first three sizes that were read.
+  const Shape& shape() const { return shape_; }
   bool is_row_major() const { return is_row_major_; }
   bool is_valid() const { return is_valid_; }
   /// The first invalid argument's Fortran position, from 1.
@@ -72,6 +77,8 @@ class Arguments {
   int first_invalid_ = 0;
   std::size_t words_ = 0;
   std::size_t floats_ = 0;
+  std::size_t sizes_ = 0;
+  Shape shape_ = no_shape;
 };
 
 }  // namespace semblas::exports

@@ -9,6 +9,7 @@ namespace decode {
 
 using Decoder = void*(Entry&);
 
+Decoder forwarded;
 Decoder gemm, gemmt, symm, hemm, syrk, herk, syr2k, her2k, trmm, trsm;
 Decoder gemv, symv, hemv, trmv, trsv, geru, gerc, syr, her, syr2, her2;
 

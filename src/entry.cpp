@@ -12,6 +12,7 @@
 #include "core/report.hpp"
 #include "core/settings.hpp"
 #include "core/warning.hpp"
+#include "src/timing.hpp"
 
 namespace semblas::exports {
 namespace {
@@ -71,6 +72,7 @@ void* Entry::reject() {
 bool Entry::count_on_host(HostReason reason, FunctionRef<double()> flops) const {
   if (settings().report.empty() || host::in_own_call()) return false;
   route_.statistics->count_on_host(reason, flops());
+  reason_to_stay_ = reason;
   return true;
 }
 
@@ -85,7 +87,7 @@ extern "C" void* semblas_enter(std::size_t index, Frame* frame) try {
   if (route.destination.library == nullptr) return route.target;
   if (!was_entered) was_entered = true;
   Entry entry(symbol, route, *frame);
-  return symbol.routine().serve(entry);
+  return serve_timed(entry);
 } catch (const std::exception& error) {
   stop(error);
 }

@@ -25,12 +25,16 @@ class Entry : public Arguments {
   void* reject();
   /// Counts a call that stays on the host, if a report is wanted, and says whether one is.
   bool count_on_host(HostReason reason, FunctionRef<double()> flops) const;
+  /// The reason that was counted, if any.
+  std::optional<HostReason> reason_to_stay() const { return reason_to_stay_; }
+  RoutineStatistics& statistics() const { return *route_.statistics; }
   sched::Caller caller(FunctionRef<void()> forward) const;
 
  private:
   const Routine& routine_;
   const Route& route_;
   Frame& frame_;
+  mutable std::optional<HostReason> reason_to_stay_;
 };
 
 }  // namespace semblas::exports

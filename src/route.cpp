@@ -35,6 +35,7 @@ std::uint64_t gate_limit(const Routine& routine, const Destination& to) {
 
 Route* make_route(Symbol symbol, const void* caller) {
   const KeepErrno keep_errno;
+  check_skipped_names();
   const Routine& routine = symbol.routine();
   const Destination to = find_destination(symbol.spelling(), routine.name, caller);
   if (to.callers != all_callers) has_module_routes = true;

@@ -1,9 +1,12 @@
 #include "src/symbol.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <iterator>
 
 #include "blas/execute.hpp"
+#include "core/settings.hpp"
+#include "core/warning.hpp"
 #include "src/decoders.hpp"
 #include "src/table.h"
 
@@ -12,11 +15,12 @@ extern "C" [[gnu::visibility("hidden")]] const std::int32_t semblas_gate_offsets
 namespace semblas::exports {
 namespace {
 
+constexpr Index never = INT64_MAX;
 constexpr Index level2 = blas::min_level2_volume;
 constexpr Index level3 = blas::min_level3_volume;
 
 #define SEMBLAS_ROUTINE(precision, name, NAME, decoder, c_interface, gate, ...) \
-  {#name, Element::precision, Interface::c_interface, gate, &decode::decoder},
+  {#name, Element::precision, Interface::c_interface, gate, &decode::decoder, {__VA_ARGS__}},
 constexpr Routine routines[] = {SEMBLAS_ROUTINES(SEMBLAS_ROUTINE)};
 
 constexpr host::Naming plain{};
@@ -28,7 +32,34 @@ constexpr host::Naming scipy_suffixed{.scipy = true, .suffixed = true};
   {#symbol, Interface::interface, naming, Entrance::entrance},
 constexpr Spelling spellings[] = {SEMBLAS_SPELLINGS(SEMBLAS_SPELLING, name, NAME, )};
 
+bool is_routine(std::string_view name) {
+  return std::any_of(std::begin(routines), std::end(routines),
+                     [&](const Routine& routine) { return routine.name == name; });
+}
+
 }  // namespace
+
+void check_skipped_names() {
+  static constinit std::atomic<bool> is_checked = false;
+  if (is_checked.exchange(true)) return;
+  const std::vector<std::string>& names = settings().skip;
+  std::string unknown;
+  for (const std::string& name : names) {
+    // "herk" was read as four names, of which only two exist.
+    int named = 0;
+    bool has_sibling = false;
+    for (const char precision : {'s', 'd', 'c', 'z'}) {
+      const std::string sibling = precision + name.substr(1);
+      named += std::binary_search(names.begin(), names.end(), sibling) ? 1 : 0;
+      has_sibling = has_sibling || is_routine(sibling);
+    }
+    if (named == 4 ? has_sibling || name[0] != 'c' : is_routine(name)) continue;
+    unknown.append(unknown.empty() ? "" : ", ").append(name, named == 4 ? 1 : 0, 20);
+  }
+  if (unknown.empty()) return;
+  warn("SEMBLAS_SKIP: " + unknown.substr(0, 200) +
+       " is ignored: it takes routines that semblas can offload, such as zhegvx,dgemv");
+}
 
 std::string Spelling::symbol(std::string_view name) const {
   std::string text = pattern;

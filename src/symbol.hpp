@@ -21,7 +21,11 @@ struct Routine {
   Interface c_interface;
   Index min_volume;
   void* (*serve)(Entry&);
+  std::uint8_t gate_sizes[4];  ///< Their Fortran positions.
 };
+
+/// Gives one warning for the names in SEMBLAS_SKIP that belong to no routine, the first time.
+void check_skipped_names();
 
 struct Spelling {
   char pattern[24];  ///< The symbol of a routine that is called "name".

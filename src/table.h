@@ -11,6 +11,7 @@
 // are positions of Fortran arguments, from 1, or 0 for a term that is left out. The product may
 // exceed the call's true volume but never fall short of it.
 #define SEMBLAS_ROUTINES(X) \
+  SEMBLAS_FORWARDED_ROUTINES(X) \
   SEMBLAS_SDCZ(X, gemm,   GEMM,   gemm,  cblas, level3, 3, 4, 5, 0) \
   SEMBLAS_SDCZ(X, gemmt,  GEMMT,  gemmt, cblas, level3, 4, 4, 5, 0) \
   SEMBLAS_SDCZ(X, gemmtr, GEMMTR, gemmt, cblas, level3, 4, 4, 5, 0) \
@@ -36,6 +37,28 @@
   SEMBLAS_CZ  (X, her,    HER,    her,   cblas, level2, 2, 2, 0, 0) \
   SEMBLAS_SD  (X, syr2,   SYR2,   syr2,  cblas, level2, 2, 2, 0, 0) \
   SEMBLAS_CZ  (X, her2,   HER2,   her2,  cblas, level2, 2, 2, 0, 0)
+
+// Heavy routines with no GPU version, taken only so that a report can time them by name.
+#define SEMBLAS_FORWARDED_ROUTINES(X) \
+  SEMBLAS_SDCZ(X, geev,  GEEV,  forwarded, none, never, 3, 3, 0, 0) \
+  SEMBLAS_SDCZ(X, geevx, GEEVX, forwarded, none, never, 5, 5, 0, 0) \
+  SEMBLAS_SDCZ(X, gees,  GEES,  forwarded, none, never, 4, 4, 0, 0) \
+  SEMBLAS_SDCZ(X, ggev,  GGEV,  forwarded, none, never, 3, 3, 0, 0) \
+  SEMBLAS_SDCZ(X, ggev3, GGEV3, forwarded, none, never, 3, 3, 0, 0) \
+  SEMBLAS_SDCZ(X, gges,  GGES,  forwarded, none, never, 5, 5, 0, 0) \
+  SEMBLAS_SDCZ(X, gelsd, GELSD, forwarded, none, never, 1, 2, 0, 0) \
+  SEMBLAS_SDCZ(X, gelss, GELSS, forwarded, none, never, 1, 2, 0, 0) \
+  SEMBLAS_SDCZ(X, gelsy, GELSY, forwarded, none, never, 1, 2, 0, 0) \
+  SEMBLAS_SDCZ(X, gglse, GGLSE, forwarded, none, never, 1, 2, 0, 0) \
+  SEMBLAS_SDCZ(X, geqp3, GEQP3, forwarded, none, never, 1, 2, 0, 0) \
+  SEMBLAS_SDCZ(X, gejsv, GEJSV, forwarded, none, never, 7, 8, 0, 0) \
+  SEMBLAS_SDCZ(X, gecon, GECON, forwarded, none, never, 2, 2, 0, 0) \
+  SEMBLAS_SDCZ(X, pocon, POCON, forwarded, none, never, 2, 2, 0, 0) \
+  SEMBLAS_SDCZ(X, trcon, TRCON, forwarded, none, never, 4, 4, 0, 0) \
+  SEMBLAS_SDCZ(X, pstrf, PSTRF, forwarded, none, never, 2, 2, 0, 0) \
+  SEMBLAS_SDCZ(X, sytrf, SYTRF, forwarded, none, never, 2, 2, 0, 0) \
+  SEMBLAS_CZ  (X, hetrf, HETRF, forwarded, none, never, 2, 2, 0, 0) \
+  SEMBLAS_SDCZ(X, trsyl, TRSYL, forwarded, none, never, 4, 5, 0, 0)
 
 // S(symbol, interface, naming, entrance, ...)
 //

@@ -80,9 +80,10 @@ TEST_F(Report, TotalsAreSumsOverRoutines) {
   EXPECT_EQ(report["totals"].dump(),
             R"({"bytes_between_devices":0,"bytes_hashed":0,"bytes_reused":0,)"
             R"("bytes_to_device":3145728,"bytes_to_host":0,"calls":3,"device_errors":0,)"
-            R"("flops":2000000000200,"host_panels":0,"host_seconds":0.0,"low_precision_flops":0,)"
-            R"("offload_seconds":0.25,"offloaded_calls":1,"offloaded_flops":2000000000000,)"
-            R"("startup_seconds":0.0})");
+            R"("elapsed_seconds":0.0,"flops":2000000000200,"host_panels":0,"host_seconds":0.0,)"
+            R"("library_seconds":0.0,"low_precision_flops":0,"offload_seconds":0.25,)"
+            R"("offloaded_calls":1,"offloaded_flops":2000000000000,"replaced_seconds":0.0,)"
+            R"("small_seconds":0.0,"startup_seconds":0.0,"wall_seconds":0.0})");
   EXPECT_EQ(report["routines"].size(), 2);
   EXPECT_EQ(report["routines"]["zherk"]["on_host"].dump(), R"({"skipped":1,"too_small":0})");
   EXPECT_TRUE(report["schema"] == 1 && report["simulated"].is_null());
@@ -106,23 +107,67 @@ TEST_F(Report, SummaryLabelsModelledTimesAndGivesReasons) {
   counted.add_device(0, "H100\x1b").compute_seconds = 0.125;
   EXPECT_EQ(errors_of_writing().find("modelled"), std::string::npos);
   counted.set(&semblas::Setup::simulated, "h100");
+  // The simulator really took 6 s for what is modelled as 0.25 s, and as 3 s on the host.
+  counted.wall_seconds = 7;
+  counted.library_seconds = 6;
+  RoutineStatistics& dgemm = counted.routine("dgemm");
+  dgemm.elapsed_seconds = 6;
+  dgemm.replaced_seconds = 3;
+  dgemm.shapes.add({4, 4, 4}, 1.5);
+  for (const Index m : {9000, 10000}) dgemm.shapes.add({m, 10000, 10000}, 2.25);
+  dgemm.sent_again[static_cast<int>(ResendReason::evicted)].add({512, 512, no_size}, 2 << 20);
   const std::string summary = errors_of_writing();
   EXPECT_EQ(summary.substr(summary.find("): ")),
-            R"(): 1 of 3 calls offloaded, 100.0% of 2.0 Tflop
-  Simulated h100: GPU times are modelled, not measured.
-  Offloaded work 250.0 ms, start-up - (modelled); tracking auto, write-back auto.
+            R"(): 1 of 3 calls offloaded, 100% of 2.0 Tflop
+  Wall time 7.00 s.
+  Simulated h100: the times of large calls, on GPU and CPU, are modelled, not measured.
+  Tracking auto, write-back auto.
 
-  routine  calls  offloaded       work  CPU time  GPU (modelled)     sent  reused  returned
-  dgemm        2          1  2.0 Tflop         -        500.0 ms  3.0 MiB       -         -
-  zherk        1          0    72 flop         -               -        -       -         -
+Did it help?
+  Yes: 1.25 s against an estimated 4.00 s on the CPU alone, a speed-up of 3.20 (modelled).
+  The best speed-up that this job could have, if its large calls took no time, is 4.00 (modelled).
+
+Where did the time go?
+  part of the job                                  time  share
+  the program itself, and routines not listed    1.00 s    80%
+  offloaded calls (modelled)                   250.0 ms    20%
+
+  routine  calls  offloaded       work  CPU time  GPU time (modelled)  usual shape, by time
+  dgemm        2          1  2.0 Tflop         -             500.0 ms  9000..10000 x 10000 x 10000 (75%)
+  zherk        1          0    72 flop         -                    -
+
+  traffic     sent  reused  returned  between GPUs  hashed
+  dgemm    3.0 MiB       -         -             -       -
+
+  sent again  for      bytes  because
+  512 x 512   dgemm  2.0 MiB  it had been evicted from GPU memory
 
   GPU (modelled)    work  peak memory   compute  copy in  copy out
   0 H100?         0 flop            -  125.0 ms        -         -
 
-  kept on the CPU               calls
-  too small to gain from a GPU      1
-  named in SEMBLAS_SKIP             1
+  kept on the CPU               calls  of
+  too small to gain from a GPU      1  dgemm
+  named in SEMBLAS_SKIP             1  zherk
+
+What should I change?
+  - 67% of the bytes sent had been evicted for want of GPU memory. Raise SEMBLAS_MEMORY, or use more
+    GPUs.
+  - 80% of the time is outside the routines that semblas sees, and no GPU shortens it. A profiler
+    will say what it is; with larger matrices its share falls.
 )");
+}
+
+TEST_F(Report, CallsThatOverlapShareTheWallTime) {
+  // Four threads were in dgemm for 6 s each, during the same 6 s of 8.
+  counted.reset();
+  RoutineStatistics& dgemm = counted.routine("dgemm");
+  dgemm.count_on_host(HostReason::disabled, 1);
+  dgemm.elapsed_seconds = dgemm.host_seconds = 24;
+  counted.library_seconds = 6;
+  counted.wall_seconds = 8;
+  write_report(counted, asked);
+  EXPECT_EQ(read("report.json")["job"].dump(),
+            R"({"best_speedup":4.0,"host_alone_seconds":8.0,"seconds":8.0,"speedup":1.0})");
 }
 
 TEST_F(Report, NoCallMeansNoFile) {

@@ -7,7 +7,8 @@ import subprocess
 from tests.src.harness import LIB, PRELOAD, SYSTEM, Case
 
 STEM = "[sdcz](gemm(tr?)?|gemv|ger[uc]?|(sy|he)(m[mv]|r2?k?)|tr[ms][mv])"
-OURS = re.compile(f"(scipy_)?(cblas_)?{STEM}_?(64_?)?|semblas_.*", re.IGNORECASE)
+TIMED = "g[eg]e(v[x3]?|s)|gels[dsy]|gglse|geqp3|gejsv|(ge|po|tr)con|(ps|sy|he)trf|trsyl"
+OURS = re.compile(f"(scipy_)?(cblas_)?({STEM}|[sdcz]({TIMED}))_?(64_?)?|semblas_.*", re.IGNORECASE)
 WRAPPERS = {"dlclose", "ioctl", "mremap"}
 
 

@@ -31,6 +31,7 @@ constexpr auto mirrors = std::to_array<Mirror>({
     {"--skip", "ROUTINES", "Routines to keep on the CPU: zhegvx,dgemv"},
     {"--reproducible", "", "Decide from shapes alone, so that runs agree"},
     {"--host-blas", "FILE", "The CPU library to use"},
+    {"--calibration", "auto|none|FOLDER", "Where `semblas tune` keeps its files"},
     {"--report", "stderr|FILE", "At exit, a summary, or JSON in a file"},
     {"--trace", "FILE", "A timeline of copies and kernels"},
     {"--verify", "N", "Check every Nth offloaded result on the CPU"},
