@@ -78,6 +78,7 @@ Lease& Cache::acquire(const Operand& operand, RoutineStatistics& statistics, boo
 
 void Cache::release(Lease& lease, bool is_complete) noexcept {
   Region& region = *lease.region;
+  region.trusted.remove(lease.unconfirmed);
   unpin(lease);
   for (int gpu = 0; gpu < driver_.gpu_count(); ++gpu) let_go(lease, gpu);
   if (lease.operand.writes()) {

@@ -197,6 +197,8 @@ void ChangeDetector::check(Lease& lease) {
     ZoneSet doubted(lease.zone);
     if (!lease.pages.empty()) doubted.remove(protect_input(lease));
     doubted.remove(region.stale);
+    // Another call may have trusted what it has yet to confirm.
+    for (const Lease* other : region.leases) doubted.add(other->unconfirmed & lease.zone);
     for (const Lease* other : region.leases) {
       if (!other->is_checked || other->operand.writes()) continue;
       doubted.remove(other->unconfirmed.missing_from(other->zone));
@@ -207,9 +209,12 @@ void ChangeDetector::check(Lease& lease) {
     if (looks_rewritten(region.layout, entries_for(lease, doubted))) {
       for (const Zone& zone : doubted) region.ledger.erase_overlapping(zone);
     }
-    // What has just been trusted cannot be left in doubt, and without digests there is none.
-    if (!lease.pages.empty() || entries_for(lease, doubted).empty()) confirm(lease, lease.zone);
-    if (!lease.pages.empty()) isolate_ends(lease);
+    // Without digests there is nothing to put off.
+    if (entries_for(lease, doubted).empty()) confirm(lease, lease.zone);
+    if (!lease.pages.empty()) {
+      for (const Zone& end : lease.guarded.missing_from(lease.zone)) confirm(lease, end);
+      isolate_ends(lease);
+    }
     lease.outdated_bytes = 0;
     timeline_.add_host("check", static_cast<double>(lease.operand.bytes()), begin_seconds);
   } else {

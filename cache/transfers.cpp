@@ -11,6 +11,8 @@ namespace {
 using device::Lane;
 using device::StreamKind;
 
+constexpr Index least_chunk_bytes = Index{2} << 20;
+
 class Upload final : public device::Step {
  public:
   Upload(Staging staging, const MatrixView& to, Range which, RoutineStatistics& statistics)
@@ -82,13 +84,12 @@ class Copy final : public device::Step {
 };
 
 /// Cuts a zone into transfers: between units, unless a single one is too long.
-void for_each_chunk(const Zone& zone, Element element, Unit unit,
+void for_each_chunk(const Zone& zone, Element element, Unit unit, Index longest_bytes,
                     FunctionRef<void(const Zone&)> visit) {
   // Even a modest transfer has two, so that one is staged while the other is under way.
   const Index size = bytes_of(element);
-  const Index most = std::clamp(zone.count() * size / 2, device::max_transfer_bytes / 4,
-                                device::max_transfer_bytes) /
-                     size;
+  if (!zone.is_rectangle()) longest_bytes = device::max_transfer_bytes;
+  const Index most = std::clamp(zone.count() * size / 2, least_chunk_bytes, longest_bytes) / size;
   const bool by_columns = unit == Unit::columns;
   const Range across = by_columns ? zone.cols() : zone.rows();
   // A transfer moves a whole rectangle, so narrow ones follow a triangle's edge closely.
@@ -101,7 +102,7 @@ void for_each_chunk(const Zone& zone, Element element, Unit unit,
     Index width = std::max<Index>(most / length(strip(candidate)).size(), 1);
     if (width > 64) width = round_down(width, 32);
     const Zone chunk = strip(candidate.step(0, width));
-    const Index longest = device::max_transfer_bytes / size;
+    const Index longest = longest_bytes / size;
     for (Index i = 0; i < ceil_div(length(chunk).size(), longest); ++i) {
       const Range part = length(chunk).step(i, longest);
       visit(by_columns ? chunk.in_rows(part) : chunk.in_cols(part));
@@ -195,7 +196,7 @@ void Transfers::fetch(Lease& lease, Replica& replica, const Zone& zone, bool is_
         if (part.is_rectangle()) {
           copy_part(part);
         } else {
-          for_each_chunk(part, element, Unit::columns, copy_part);
+          for_each_chunk(part, element, Unit::columns, device::max_transfer_bytes, copy_part);
         }
       }
       missing.remove(found);
@@ -211,7 +212,7 @@ void Transfers::fetch(Lease& lease, Replica& replica, const Zone& zone, bool is_
     Region& region = *replica.region;
     region.losses.add(ResendReason::no_peer_access, region.valid_in(part).count());
     region.losses.explain(part.count(), lease.operand.view, *lease.statistics);
-    for_each_chunk(part, element, Unit::columns,
+    for_each_chunk(part, element, Unit::columns, pipeline_.longest_transfer_bytes(replica.gpu),
                    [&](const Zone& chunk) { upload(lease, replica, chunk, is_kept); });
   }
   missing.remove(on_host);
@@ -221,7 +222,7 @@ void Transfers::fetch(Lease& lease, Replica& replica, const Zone& zone, bool is_
 void Transfers::write_back(Lease& lease, const Zone& zone, Unit unit) {
   Region& region = *lease.region;
   const auto bring_home = [&](Replica& from, const Zone& part) {
-    for_each_chunk(part, region.layout.element, unit,
+    for_each_chunk(part, region.layout.element, unit, pipeline_.longest_transfer_bytes(from.gpu),
                    [&](const Zone& chunk) { download(lease, from, chunk); });
     region.stale.remove(part);
   };

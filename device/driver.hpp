@@ -54,7 +54,7 @@ class Stream {
   virtual Event record(bool timed) = 0;
   virtual void synchronize() = 0;
 
-  /// Less than all diagonals costs a kernel. `pinned` is at most `max_transfer_bytes`.
+  /// Less than all diagonals costs a kernel, and is limited to `max_transfer_bytes`.
   virtual void upload(const MatrixView& pinned, const MatrixView& to, Range diagonals) = 0;
   virtual void download(const MatrixView& from, const MatrixView& pinned) = 0;
   /// To this stream's GPU from `source`, which may be the same. Between two GPUs, less than all

@@ -6,9 +6,8 @@
 namespace semblas::device {
 namespace {
 
-/// For each direction of each GPU: about a millisecond of a fast link.
-constexpr Index ring_bytes = 6 * max_transfer_bytes;
-constexpr Index least_ring_bytes = 2 * max_transfer_bytes;
+/// A ring serves one direction of one GPU, and holds this many of the longest transfers.
+constexpr Index transfers_in_ring = 3;
 
 bool is(Lane lane, StreamKind kind) { return lane != Lane::host() && lane.kind() == kind; }
 
@@ -40,12 +39,14 @@ void Pipeline::prepare(int gpu) {
   ring(queues_[Lane(gpu, StreamKind::download).index()]);
 }
 
+Index Pipeline::longest_transfer_bytes(int gpu) const {
+  return std::max(long_transfer_bytes / driver_.gpu(gpu).info().sharers, max_transfer_bytes);
+}
+
 Ring& Pipeline::ring(Queue& own) {
   if (!own.ring) {
-    Gpu& gpu = driver_.gpu(own.lane.gpu());
-    const Index bytes =
-        std::max(round_down(ring_bytes / gpu.info().sharers, max_transfer_bytes), least_ring_bytes);
-    own.ring.emplace(gpu.allocate_pinned(bytes), bytes);
+    const Index bytes = transfers_in_ring * longest_transfer_bytes(own.lane.gpu());
+    own.ring.emplace(driver_.gpu(own.lane.gpu()).allocate_pinned(bytes), bytes);
   }
   return *own.ring;
 }
@@ -82,7 +83,9 @@ void Pipeline::issue(Queue& own) {
     entry.staged = ring(own).take(step.staged_bytes);
   }
   if (timeline_.times_steps()) entry.begin = stream.record(true);
+  entry.startup_seconds = -driver_.startup_seconds();
   step.issue(stream, entry.staged);
+  entry.startup_seconds += driver_.startup_seconds();
   entry.end = stream.record(timeline_.times_steps());
   ++own.issued;
 }
@@ -97,7 +100,8 @@ bool Pipeline::oldest_has_ended(Queue& own) {
       timeline_.add_host(entry.step->name, entry.step->amount, entry.begin_seconds, true);
     }
   } else if (driver_.gpu(own.lane.gpu()).is_done(entry.end)) {
-    if (timeline_.times_steps()) timeline_.add(own.lane, *entry.step, entry.begin, entry.end);
+    if (timeline_.times_steps())
+      timeline_.add(own.lane, *entry.step, entry.begin, entry.end, entry.startup_seconds);
     entry.has_ended = true;
   }
   return entry.has_ended;

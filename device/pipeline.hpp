@@ -17,6 +17,9 @@ namespace semblas::device {
 /// Holds the one mutex that guards a Pipeline and all that feeds it.
 using Lock = std::unique_lock<std::mutex>;
 
+/// Staging this much takes long enough that handing it to the threads, and issuing it, cost little.
+inline constexpr Index long_transfer_bytes = Index{32} << 20;
+
 /// Thrown at a thread whose steps were dropped while it did not hold the lock.
 struct Abandoned : std::exception {
   const char* what() const noexcept override { return "another call met a GPU error"; }
@@ -37,6 +40,8 @@ class Pipeline {
   /// Steps that are queued and have not retired.
   Index backlog() const { return backlog_; }
 
+  /// The most that a step may stage. Ranks that share a GPU make do with smaller rings.
+  Index longest_transfer_bytes(int gpu) const;
   /// Pins a GPU's rings now rather than at its first transfer.
   void prepare(int gpu);
   /// Issues and retires what needs no waiting or staging. Says whether there was any.
@@ -60,7 +65,8 @@ class Pipeline {
     Event begin;
     Event end;
     double begin_seconds = 0;
-    bool has_ended = false;  ///< On the GPU.
+    double startup_seconds = 0;  ///< One-off costs between those two events.
+    bool has_ended = false;      ///< On the GPU.
   };
 
   /// Holds the steps with serials from `retired` on. Those before `issued` are under way.

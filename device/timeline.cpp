@@ -44,10 +44,13 @@ void Timeline::align_clocks(const std::vector<int>& gpus) {
   }
 }
 
-void Timeline::add(Lane lane, const Step& step, Event begin, Event end) {
+void Timeline::add(Lane lane, const Step& step, Event begin, Event end, double startup_seconds) {
   PerGpu& own = gpus_[lane.gpu()];
   Gpu& gpu = driver_.gpu(lane.gpu());
-  const double seconds = gpu.seconds_between(begin, end);
+  double seconds = gpu.seconds_between(begin, end);
+  // A GPU that was busy with earlier work did not wait for the host meanwhile.
+  const double waited_seconds = seconds > startup_seconds ? startup_seconds : 0;
+  seconds -= waited_seconds;
   switch (lane.kind()) {
     case StreamKind::upload:
     case StreamKind::peer:
@@ -63,7 +66,8 @@ void Timeline::add(Lane lane, const Step& step, Event begin, Event end) {
   }
   if (own.anchor.handle == nullptr) return;
   trace_->add(1 + lane.gpu(), static_cast<int>(lane.kind()), step.name,
-              own.anchor_seconds + gpu.seconds_between(own.anchor, begin), seconds, step.amount);
+              own.anchor_seconds + gpu.seconds_between(own.anchor, begin) + waited_seconds, seconds,
+              step.amount);
 }
 
 void Timeline::add_host(const char* name, double amount, double begin_seconds, bool is_job) {

@@ -20,8 +20,9 @@ class Timeline {
 
   /// Ties the idle GPUs' clocks to the host's. Events give short intervals precisely, but not long.
   void align_clocks(const std::vector<int>& gpus);
-  /// A step on a GPU, between two timed events that are done.
-  void add(Lane lane, const Step& step, Event begin, Event end);
+  /// A step on a GPU, between two timed events that are done. Issuing it took `startup_seconds`
+  /// more than it ever will again.
+  void add(Lane lane, const Step& step, Event begin, Event end, double startup_seconds);
   /// Work on the host: a job if `is_job`, otherwise staging or checking.
   void add_host(const char* name, double amount, double begin_seconds, bool is_job = false);
   void close();

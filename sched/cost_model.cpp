@@ -47,15 +47,26 @@ Plan CostModel::plan_on(const Job& job, const Situation& situation, int gpu_coun
   Plan best{{situation.gpus.begin(), situation.gpus.begin() + gpu_count}};
   std::sort(best.gpus.begin(), best.gpus.end());
   const JobTime time(*this, job, situation, best.gpus);
-  best.seconds = time.seconds(1, 1);
-  for (Index row_cuts = 1; row_cuts <= time.most_row_cuts(); row_cuts *= 2) {
-    for (Index col_cuts = 1; col_cuts <= time.most_col_cuts(); col_cuts *= 2) {
-      const double seconds = time.seconds(row_cuts, col_cuts);
+  best.seconds = time.seconds({});
+  const auto consider = [&](Grid grid) {
+    for (; grid.lead > 0; grid.lead = grid.lead * 2 / 3) {
+      const double seconds = time.seconds(grid);
       if (seconds >= best.seconds) continue;
       best.seconds = seconds;
-      best.row_cuts = row_cuts;
-      best.col_cuts = col_cuts;
+      best.grid = grid;
     }
+  };
+  for (Index slabs = time.most_slabs(); slabs > 0; slabs /= 4) {
+    for (Index row_cuts = 1; row_cuts <= time.most_row_cuts(); row_cuts *= 2) {
+      for (Index col_cuts = 1; col_cuts <= time.most_col_cuts(); col_cuts *= 2) {
+        consider(
+            {row_cuts, col_cuts, std::max<Index>(std::max(row_cuts, col_cuts) * 3 / 4, 1), slabs});
+      }
+    }
+  }
+  for (const Index slabs : {best.grid.slabs / 2, best.grid.slabs * 2}) {
+    if (slabs > 0 && slabs <= time.most_slabs())
+      consider({best.grid.row_cuts, best.grid.col_cuts, best.grid.lead, slabs});
   }
 
   const double compute = time.arithmetic_seconds();

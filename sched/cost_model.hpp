@@ -28,12 +28,19 @@ struct Situation {
   bool may_use_host = false;
 };
 
+/// How each GPU's share of the result is cut into blocks.
+struct Grid {
+  Index row_cuts = 1;
+  Index col_cuts = 1;
+  /// The first block is this many times as long as the others, along the edge that is cut more.
+  Index lead = 1;
+  Index slabs = 1;  ///< Into which its sums are cut, while its inputs are arriving.
+};
+
 /// How to run a job.
 struct Plan {
   std::vector<int> gpus;
-  /// Each GPU's share of the result is cut into this many blocks down, and across.
-  Index row_cuts = 1;
-  Index col_cuts = 1;
+  Grid grid;
   double host_share = 0;  ///< Of the flops.
   double seconds = 0;
 };

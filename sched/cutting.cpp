@@ -100,14 +100,23 @@ std::optional<Tiling> fit_to_memory(const Job& job, const Zone& share, Tiling ti
   }
 }
 
-Blocks::Blocks(const Zone& share, Index rows, Index cols)
+Blocks::Blocks(const Zone& share, Index rows, Index cols, Index lead)
     : share_(share),
       rows_(rows),
       cols_(cols),
       row_cuts_(ceil_div(share.rows().size(), rows)),
-      col_cuts_(ceil_div(share.cols().size(), cols)) {}
+      col_cuts_(ceil_div(share.cols().size(), cols)),
+      lead_(lead) {}
 
 Zone Blocks::next() {
+  if (grown_rows_ == 0 && !share_.empty()) {
+    const Index shells = std::max(row_cuts_, col_cuts_);
+    grown_rows_ = std::min(ceil_div(lead_ * row_cuts_, shells), row_cuts_);
+    grown_cols_ = position_ = std::min(ceil_div(lead_ * col_cuts_, shells), col_cuts_);
+    const Zone first = share_ & Zone(share_.rows().step(0, grown_rows_ * rows_),
+                                     share_.cols().step(0, grown_cols_ * cols_));
+    if (!first.empty()) return first;
+  }
   while (!share_.empty()) {
     if (position_ == (is_in_row_ ? grown_cols_ : grown_rows_)) {
       if (grown_rows_ == row_cuts_ && grown_cols_ == col_cuts_) break;

@@ -21,11 +21,9 @@ Index edge_for(Index length, Index cuts);
 /// While this much of a block's inputs is yet to arrive, its sums are cut into slabs, so that
 /// kernels can start on the first terms.
 inline constexpr double least_slabbed_bytes = 4 << 20;
-/// How many: more for the first block, which has nothing else to overlap with, and later few enough
-/// to keep the kernels efficient.
-constexpr Index slabs_for(Index depth, bool is_first_block) {
-  return is_first_block ? std::clamp<Index>(depth / 512, 1, 8)
-                        : std::clamp<Index>(depth / 2048, 1, 4);
+/// At most how many, so that the kernels stay efficient.
+constexpr Index slabs_for(Index depth) {
+  return std::max(std::clamp<Index>(depth / 512, 1, 8), std::min<Index>(depth / 1024, 32));
 }
 
 /// The sizes of a job's pieces.
@@ -44,7 +42,8 @@ std::optional<Tiling> fit_to_memory(const Job& job, const Zone& share, Tiling ti
 /// input that arrives opens more work than the one before.
 class Blocks {
  public:
-  Blocks(const Zone& share, Index rows, Index cols);
+  /// `lead` is as in Grid.
+  Blocks(const Zone& share, Index rows, Index cols, Index lead = 1);
   /// An empty zone after the last.
   Zone next();
 
@@ -54,8 +53,9 @@ class Blocks {
   Index cols_;
   Index row_cuts_;
   Index col_cuts_;
-  Index grown_rows_ = 1;
-  Index grown_cols_ = 1;
+  Index grown_rows_ = 0;
+  Index grown_cols_ = 0;
+  Index lead_;
   bool is_in_row_ = true;  ///< Whether the newest strip is a row of blocks.
   Index position_ = 0;     ///< In that strip.
 };

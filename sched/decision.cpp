@@ -9,6 +9,8 @@ namespace {
 
 /// A call that is barely faster is not worth the GPU memory, or the model's error.
 constexpr double least_gain = 1.03;
+/// A launch and a copy back take this long, so a shorter call is not worth planning.
+constexpr double least_offload_seconds = 45e-6;
 constexpr double patience_growth = 4;
 
 }  // namespace
@@ -19,6 +21,7 @@ Decision::Decision(Runtime& runtime, const Call& call, const std::vector<Operand
       operands_(operands),
       prospects_(operands.size()),
       host_seconds_(runtime.model.host_seconds(call.host_work())) {
+  if (is_hopeless()) return;
   const Settings& settings = runtime.settings;
   const bool is_automatic = settings.offload == Offload::automatic;
   situation_.gpus = runtime.gpus;
@@ -79,11 +82,16 @@ Situation Decision::expected(bool assume_reuse) const {
   return situation;
 }
 
+bool Decision::is_hopeless() const {
+  return runtime_.settings.offload == Offload::automatic && host_seconds_ < least_offload_seconds;
+}
+
 bool Decision::gpus_win(const Plan& plan) const {
   return runtime_.model.expected_seconds(plan) * least_gain < host_seconds_;
 }
 
 std::optional<HostReason> Decision::before_checking() {
+  if (is_hopeless()) return HostReason::too_small;
   situation_ = expected(false);
   plan_ = call_.plan(runtime_.model, situation_);
   if (runtime_.settings.offload == Offload::always || gpus_win(plan_)) return std::nullopt;
@@ -109,8 +117,8 @@ std::optional<HostReason> Decision::consider_investing() {
   }
 
   Sighting& sighting = runtime_.sightings.of(operands_[*largest]);
-  sighting.lost_seconds += host_seconds_ - runtime_.model.expected_seconds(with_reuse);
-  if (sighting.lost_seconds < sighting.patience * (plan_.seconds - with_reuse.seconds)) {
+  sighting.spent_seconds += host_seconds_;
+  if (sighting.spent_seconds < sighting.patience * (plan_.seconds - with_reuse.seconds)) {
     return HostReason::not_resident;
   }
   // On the GPUs that later calls will want.
@@ -128,7 +136,7 @@ bool Decision::confirm_investment(const cache::Lease& lease) {
     sighting.is_watched = true;
     return false;
   }
-  sighting.lost_seconds = 0;
+  sighting.spent_seconds = 0;
   // If this is the start of a long run, the matrix never has to earn its place again.
   sighting.patience *= patience_growth;
   return lease.is_proven_unchanged || !was_watched;

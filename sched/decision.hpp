@@ -10,7 +10,7 @@ namespace semblas::sched {
 
 /// It first goes by what the cache says is resident, which costs next to nothing, and again by what
 /// checking the operands finds. A matrix that comes back unchanged is sent to the GPUs once the
-/// calls on the host have lost as much as sending it costs.
+/// calls on the host have taken as long as sending it does.
 class Decision {
  public:
   Decision(Runtime& runtime, const Call& call, const std::vector<Operand>& operands);
@@ -32,6 +32,7 @@ class Decision {
 
   /// With `assume_reuse`, as if the inputs that came back unchanged were resident and protected.
   Situation expected(bool assume_reuse) const;
+  bool is_hopeless() const;
   bool gpus_win(const Plan& plan) const;
   std::optional<HostReason> consider_investing();
   /// Says whether the invested matrix is to be sent now.

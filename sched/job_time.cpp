@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "device/pipeline.hpp"
 #include "sched/cutting.hpp"
 
 namespace semblas::sched {
@@ -12,8 +13,10 @@ namespace {
 /// The host's time to issue one step with its events, and a GPU's to start and drain one launch.
 constexpr double issue_seconds = 14e-6;
 constexpr double launch_seconds = 10e-6;
-/// A launch fills a GPU once its result has this many elements for each multiprocessor.
-constexpr double elements_to_fill = 8192;
+/// A launch fills a GPU once its result has as many elements as the GPU does flops in this time,
+/// and some for each multiprocessor.
+constexpr double seconds_in_flight = 18e-9;
+constexpr double least_elements_to_fill = 1024;
 constexpr Index least_block_edge = 256;
 constexpr Index most_cuts = 16;
 
@@ -32,10 +35,20 @@ int grid_rows(const Job& job, int gpus) {
 
 /// How many transfers move `bytes` that are wanted in `parts`.
 double transfers_for(double bytes, double parts) {
-  return bytes > 0 ? std::max(bytes / static_cast<double>(device::max_transfer_bytes), parts) : 0;
+  return bytes > 0 ? std::max(bytes / static_cast<double>(device::long_transfer_bytes),
+                              parts * std::clamp(bytes / parts / 2e6, 1., 2.))
+                   : 0;
 }
 
 double real(Index n) { return static_cast<double>(n); }
+
+/// In each GPU's share.
+double blocks_of(const Grid& grid) {
+  const Index shells = std::max(grid.row_cuts, grid.col_cuts);
+  const Index in_first =
+      ceil_div(grid.lead * grid.row_cuts, shells) * ceil_div(grid.lead * grid.col_cuts, shells);
+  return real(grid.row_cuts * grid.col_cuts - in_first + 1);
+}
 
 }  // namespace
 
@@ -77,9 +90,6 @@ JobTime::JobTime(const CostModel& model, const Job& job, const Situation& situat
          .hashed_bytes = situation.hashed_bytes.back()};
   out_ = {.sent_bytes = real(job.result.bytes())};
   for (Flow* flow : {&rows_, &cols_, &in_, &out_}) time(*flow, model, link);
-  const double arriving =
-      rows_.sent_bytes + cols_.sent_bytes + (rows_.hashed_bytes + cols_.hashed_bytes) / 4;
-  if (arriving > least_slabbed_bytes * gpu_count_) slabs_ = real(slabs_for(job.depth, true));
 }
 
 void JobTime::time(Flow& flow, const CostModel& model, double link) const {
@@ -95,6 +105,13 @@ void JobTime::time(Flow& flow, const CostModel& model, double link) const {
   flow.host_seconds = staging + hashing;
 }
 
+Index JobTime::most_slabs() const {
+  const auto arriving = [](const Flow& flow) {
+    return flow.sent_bytes + flow.passed_bytes + flow.hashed_bytes;
+  };
+  return arriving(rows_) + arriving(cols_) > least_slabbed_bytes ? slabs_for(job_.depth) : 1;
+}
+
 Index JobTime::most_row_cuts() const {
   return job_.cuts == Cuts::between_columns
              ? 1
@@ -107,48 +124,49 @@ Index JobTime::most_col_cuts() const {
              : std::clamp<Index>(share_cols_ / least_block_edge, 1, most_cuts);
 }
 
-double JobTime::kernel_seconds(Index row_cuts, Index col_cuts) const {
-  const double m = real(ceil_div(share_rows_, row_cuts));
-  const double n = real(ceil_div(share_cols_, col_cuts));
+double JobTime::kernel_seconds(const Grid& grid) const {
+  const double m = real(ceil_div(share_rows_, grid.row_cuts));
+  const double n = real(ceil_div(share_cols_, grid.col_cuts));
   const double k = real(job_.depth);
-  const double blocks = real(row_cuts * col_cuts);
   // Long sums are split between multiprocessors when the result is too small to fill them.
   const double parallel = m * n * std::clamp(k / 1024, 1., 16.);
-  const double filled =
-      std::min(std::sqrt(parallel / (gpu_.multiprocessors * elements_to_fill)), 1.);
+  const double to_fill = std::max(flops_ / gpu_count_ * seconds_in_flight,
+                                  gpu_.multiprocessors * least_elements_to_fill);
+  const double filled = std::min(std::sqrt(parallel / to_fill), 1.);
   // A block of a few columns is bound by memory, and is not slowed by the idle arithmetic.
   const double thin = std::min(std::min(m, n) / 32, 1.);
-  const double streamed =
-      blocks * ((m + n) * k + 2 * m * n) * real(job_.result.view.element_bytes());
+  const double streamed = real(grid.row_cuts * grid.col_cuts) * ((m + n) * k + 2 * m * n) *
+                          real(job_.result.view.element_bytes());
   return std::max(arithmetic_seconds() / std::max(filled, 1 - thin), streamed / gpu_.rates.memory) +
-         blocks * job_.serial_seconds + (blocks + slabs_ - 1) * launch_seconds;
+         blocks_of(grid) * job_.serial_seconds +
+         (blocks_of(grid) + real(grid.slabs - 1)) * launch_seconds;
 }
 
 // Blocks are taken in an order that grows a rectangle, so once a share f of each input has arrived
 // a share f^2 of the work can be done. Each round of the loop is one shell of that growth.
-double JobTime::pipeline_seconds(Index row_cuts, Index col_cuts) const {
-  const double kernels = kernel_seconds(row_cuts, col_cuts);
-  const Index shells = std::max(row_cuts, col_cuts);
-  const double block = 1 / real(row_cuts * col_cuts);
+double JobTime::pipeline_seconds(const Grid& grid) const {
+  const double kernels = kernel_seconds(grid);
+  const double slabs = real(grid.slabs);
+  const Index shells = std::max(grid.row_cuts, grid.col_cuts);
   double area = 0;
   double arrived = 0;
   double computed = 0;
   double returned = 0;
-  for (Index shell = 1; shell <= shells; ++shell) {
-    const auto share = [&](Index cuts) {
-      return real(ceil_div(shell * cuts, shells)) / real(cuts);
-    };
-    const double added = share(row_cuts) * share(col_cuts) - area;
+  for (Index shell = grid.lead; shell <= shells; ++shell) {
+    const bool is_first = shell == grid.lead;
+    const double rows = real(ceil_div(shell * grid.row_cuts, shells)) / real(grid.row_cuts);
+    const double cols = real(ceil_div(shell * grid.col_cuts, shells)) / real(grid.col_cuts);
+    const double added = rows * cols - area;
     area += added;
+    const double block = is_first ? added : 1 / real(grid.row_cuts * grid.col_cuts);
     const double before =
-        std::exchange(arrived, rows_.seconds * share(row_cuts) + cols_.seconds * share(col_cuts) +
-                                   in_.seconds * area);
+        std::exchange(arrived, rows_.seconds * rows + cols_.seconds * cols + in_.seconds * area);
     const double new_inputs = arrived - before - in_.seconds * added;
-    const double first_ready =
-        before + in_.seconds * block + new_inputs / (shell == 1 ? slabs_ : 2);
+    const double first_ready = before + in_.seconds * block + new_inputs / (is_first ? slabs : 2);
     // The last strip to arrive serves half of the shell's blocks.
-    const double left_at_arrival =
-        shell == 1 || in_.seconds > 0 ? block / slabs_ : std::max(added - block, block) / 2;
+    const double left_at_arrival = is_first          ? block / slabs
+                                   : in_.seconds > 0 ? block
+                                                     : std::max(added / 2, block);
     computed = std::max(std::max(computed, first_ready) + kernels * added,
                         arrived + kernels * left_at_arrival);
     const double first_done = computed - kernels * (added - block);
@@ -158,19 +176,20 @@ double JobTime::pipeline_seconds(Index row_cuts, Index col_cuts) const {
   return returned;
 }
 
-double JobTime::seconds(Index row_cuts, Index col_cuts) const {
-  const double blocks = gpu_count_ * real(row_cuts * col_cuts);
+double JobTime::seconds(const Grid& grid) const {
+  const double blocks = gpu_count_ * blocks_of(grid);
   const auto transfers = [&](const Flow& flow, Index cuts) {
+    const Index strips = cuts - ceil_div(grid.lead * cuts, std::max(grid.row_cuts, grid.col_cuts));
     return transfers_for(flow.sent_bytes + flow.passed_bytes,
-                         gpu_count_ * (real(cuts) + slabs_ - 1));
+                         gpu_count_ * real(strips + grid.slabs));
   };
-  const double copies = transfers(rows_, row_cuts) + transfers(cols_, col_cuts) +
+  const double copies = transfers(rows_, grid.row_cuts) + transfers(cols_, grid.col_cuts) +
                         transfers_for(in_.sent_bytes, blocks) +
                         transfers_for(out_.sent_bytes, blocks);
-  const double launches = blocks + gpu_count_ * (slabs_ - 1);
+  const double launches = blocks + gpu_count_ * real(grid.slabs - 1);
   const double on_host =
       staging_seconds() + (copies + launches) * issue_seconds + copies * fork_seconds_ / 2;
-  const double on_gpus = pipeline_seconds(row_cuts, col_cuts) + 2 * issue_seconds;
+  const double on_gpus = pipeline_seconds(grid) + 2 * issue_seconds;
   // The longer of the two, and a little more where they are close, as each then waits at times.
   const double ratio = std::min(on_host, on_gpus) / std::max(on_host, on_gpus);
   return check_seconds_ + std::max(on_host, on_gpus) * (1 + ratio * ratio * ratio / 8);

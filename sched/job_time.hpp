@@ -12,8 +12,8 @@ class JobTime {
   JobTime(const CostModel& model, const Job& job, const Situation& situation,
           const std::vector<int>& gpus);
 
-  /// With each GPU's share cut into this many blocks down and across.
-  double seconds(Index row_cuts, Index col_cuts) const;
+  double seconds(const Grid& grid) const;
+  Index most_slabs() const;
   Index most_row_cuts() const;
   Index most_col_cuts() const;
 
@@ -33,8 +33,8 @@ class JobTime {
   };
 
   void time(Flow& flow, const CostModel& model, double link) const;
-  double kernel_seconds(Index row_cuts, Index col_cuts) const;
-  double pipeline_seconds(Index row_cuts, Index col_cuts) const;
+  double kernel_seconds(const Grid& grid) const;
+  double pipeline_seconds(const Grid& grid) const;
 
   const Job& job_;
   const device::GpuInfo& gpu_;
@@ -44,8 +44,7 @@ class JobTime {
   double flops_ = 0;
   Index share_rows_;
   Index share_cols_;
-  double slabs_ = 1;  ///< Into which the first block's sums are cut.
-  Flow rows_;         ///< The inputs that arrive with each new row of blocks.
+  Flow rows_;  ///< The inputs that arrive with each new row of blocks.
   Flow cols_;
   Flow in_;  ///< The result's old value.
   Flow out_;

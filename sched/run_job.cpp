@@ -31,6 +31,7 @@ class JobRun {
     Tiling tiling;
     Blocks blocks;
     Zone block;
+    Index uploaded_bytes = 0;
   };
 
   Operand block_of_result(const Zone& block) const {
@@ -45,7 +46,7 @@ class JobRun {
   std::vector<Zone> shares_of(const Zone& zone) const;
   Tiling tiling_of(const Zone& share, int gpu, bool is_whole);
   Index slab_for(const std::vector<Worker>& workers, bool is_first_round) const;
-  void add_round(const std::vector<Worker>& workers, Index slab);
+  void add_round(std::vector<Worker>& workers, Index slab);
   device::Ticket add_on_host(const Zone& block);
 
   Graph& graph_;
@@ -54,7 +55,6 @@ class JobRun {
   const Settings& settings_;
   std::vector<double> weights_;
   bool is_in_core_ = false;
-  std::size_t turn_ = 0;
   /// The tasks of the newest round, and of the one before.
   device::Tickets last_round_;
   device::Tickets previous_round_;
@@ -114,8 +114,8 @@ Tiling JobRun::tiling_of(const Zone& share, int gpu, bool is_whole) {
     return tile > 0 ? std::min(tile, length)
                     : edge_for(length, is_whole && keeps_inputs ? cuts : 1);
   };
-  const Tiling tiling{edge(share.rows().size(), plan_.row_cuts, Cuts::between_columns),
-                      edge(share.cols().size(), plan_.col_cuts, Cuts::between_rows),
+  const Tiling tiling{edge(share.rows().size(), plan_.grid.row_cuts, Cuts::between_columns),
+                      edge(share.cols().size(), plan_.grid.col_cuts, Cuts::between_rows),
                       tile > 0 ? std::min(tile, job_.depth) : job_.depth};
   if (is_in_core_) return tiling;
   const std::optional<Tiling> fitted = fit_to_memory(job_, share, tiling, memory_bytes);
@@ -128,30 +128,33 @@ Index JobRun::slab_for(const std::vector<Worker>& workers, bool is_first_round) 
   for (const Worker& worker : workers) slab = std::min(slab, worker.tiling.depth);
   if (settings_.tile > 0) return slab;
   // Out of core, each slab has storage of its own, which serves again only if it is cut alike.
-  if (!is_in_core_) return std::min(slab, edge_for(job_.depth, slabs_for(job_.depth, false)));
-  const bool waits = std::any_of(workers.begin(), workers.end(), [&](const Worker& worker) {
-    return sum_over_inputs(worker.block, [&](const Operand& input) {
-             if (input.writes()) return 0.;
-             const Index to_hash =
-                 settings_.reproducible || !is_first_round ? 0 : graph_.unconfirmed_bytes(input);
-             return static_cast<double>(missing_bytes(input, worker.gpu) + to_hash / 4);
-           }) > least_slabbed_bytes;
-  });
-  return waits ? edge_for(job_.depth, slabs_for(job_.depth, is_first_round)) : slab;
+  if (!is_in_core_) return std::min(slab, edge_for(job_.depth, slabs_for(job_.depth)));
+  // Later inputs arrive beside earlier kernels. Several GPUs still cut them, to share the sending.
+  const Index slabs = is_first_round       ? plan_.grid.slabs
+                      : workers.size() > 1 ? ceil_div(plan_.grid.slabs, 8)
+                                           : 1;
+  return edge_for(job_.depth, slabs);
 }
 
-void JobRun::add_round(const std::vector<Worker>& workers, Index slab) {
+void JobRun::add_round(std::vector<Worker>& workers, Index slab) {
   for (const Worker& worker : workers) graph_.hold(block_of_result(worker.block), worker.gpu);
   previous_round_ = std::exchange(last_round_, {});
   const Index slabs = ceil_div(job_.depth, slab);
   for (Index s = 0; s < slabs; ++s) {
     const Range depth = Range{0, job_.depth}.step(job_.is_backward ? slabs - 1 - s : s, slab);
-    // The first to ask for an input fetches it from the host for the rest, so they take turns.
-    ++turn_;
-    for (std::size_t i = 0; i < workers.size(); ++i) {
-      const Worker& worker = workers[(turn_ + i) % workers.size()];
-      job_.tasks({worker.block.rows(), worker.block.cols(), depth, s == 0},
-                 [&](Task task) { last_round_.add(graph_.add(std::move(task), worker.gpu)); });
+    // The first to ask for an input fetches it from the host for the rest, so the idlest link asks
+    // first.
+    std::sort(workers.begin(), workers.end(), [](const Worker& a, const Worker& b) {
+      return std::pair(a.uploaded_bytes, a.gpu) < std::pair(b.uploaded_bytes, b.gpu);
+    });
+    for (Worker& worker : workers) {
+      job_.tasks({worker.block.rows(), worker.block.cols(), depth, s == 0}, [&](Task task) {
+        for (const Operand& operand : task.operands) {
+          if (workers.size() > 1 && operand.reads())
+            worker.uploaded_bytes += missing_bytes(operand, -1);
+        }
+        last_round_.add(graph_.add(std::move(task), worker.gpu));
+      });
     }
     if (s < slabs - 1) graph_.keep_moving();
   }
@@ -167,11 +170,12 @@ void JobRun::spread(const Zone& zone, bool is_whole) {
     if (!shares[i].empty()) gpus.push_back(plan_.gpus[i]);
   }
   is_in_core_ = graph_.hold_operands(gpus);
+  const Index lead = is_whole && is_in_core_ && settings_.tile == 0 ? plan_.grid.lead : 1;
   std::vector<Worker> workers;
   for (std::size_t i = 0; i < shares.size(); ++i) {
     if (shares[i].empty()) continue;
     const Tiling tiling = tiling_of(shares[i], plan_.gpus[i], is_whole);
-    workers.push_back({plan_.gpus[i], tiling, Blocks(shares[i], tiling.rows, tiling.cols)});
+    workers.push_back({plan_.gpus[i], tiling, Blocks(shares[i], tiling.rows, tiling.cols, lead)});
   }
   for (bool is_first_round = is_whole;; is_first_round = false) {
     for (Worker& worker : workers) worker.block = worker.blocks.next();

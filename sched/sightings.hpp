@@ -15,9 +15,9 @@ struct Sighting {
   Index cols = 0;
   std::uint64_t sample = 0;
 
-  /// What calls on the host have lost, while it stayed the same, by its not being on a GPU.
-  double lost_seconds = 0;
-  /// How many times the price of sending it they must lose first. It grows when that was in vain.
+  /// What calls that a GPU would have sped up have taken on the host while it stayed the same.
+  double spent_seconds = 0;
+  /// How many times the price of sending it they must take first. It grows when that was in vain.
   double patience = 1;
   bool is_watched =
       false;  ///< Its pages were protected at the last call, to see if it really stays.

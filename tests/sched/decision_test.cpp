@@ -36,6 +36,8 @@ class Investing : public testing::Test {
 TEST(Decision, SmallProductStaysAndLargeOneGoes) {
   TestRuntime runtime(test::modelled("h100"));
   runtime.run(square(PagedMatrix(Element::d, 128, 3 * 128)));
+  EXPECT_EQ(runtime.on_host(HostReason::too_small), 1);
+  runtime.run(square(PagedMatrix(Element::d, 300, 3 * 300)));
   EXPECT_EQ(runtime.on_host(HostReason::host_faster), 1);
   runtime.run(square(PagedMatrix(Element::d, 2048, 3 * 2048)));
   EXPECT_EQ(runtime.counters().offloaded_calls, 1);

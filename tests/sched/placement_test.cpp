@@ -26,7 +26,7 @@ TEST(Cutting, BlocksOfSharesCoverAZoneExactlyOnce) {
     for (double& weight : weights) weight = static_cast<double>(1 + pick(9));
     ZoneSet covered;
     for (const Zone& share : divide(zone, weights, grid_rows, 16 * pick(2))) {
-      Blocks blocks(share, 20 + pick(100), 20 + pick(100));
+      Blocks blocks(share, 20 + pick(100), 20 + pick(100), 1 + pick(4));
       for (Zone block = blocks.next(); !block.empty(); block = blocks.next()) {
         ASSERT_FALSE(covered.overlaps(block));
         ASSERT_EQ(block, zone & block.rectangle());
