@@ -21,6 +21,8 @@ add_subdirectory(sched)
 add_subdirectory(blas)
 add_subdirectory(lapack)
 add_subdirectory(src)
+add_subdirectory(refine/multiprecision)  # A library of its own, on top of libsemblas.so.
+add_subdirectory(tools/solve)
 add_subdirectory(tools/command)
 
 include(cmake/Package.cmake)

@@ -50,5 +50,6 @@ struct Command {
 };
 
 Command run_command();
+Command solve_command();
 
 }  // namespace semblas::command

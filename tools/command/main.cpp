@@ -14,6 +14,7 @@ namespace {
 std::vector<Command> all_commands() {
   std::vector<Command> all;
   all.push_back(run_command());
+  all.push_back(solve_command());
   return all;
 }
 

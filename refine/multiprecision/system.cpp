@@ -1,0 +1,175 @@
+#include "refine/multiprecision/system.hpp"
+
+namespace semblas::mp {
+namespace {
+
+constexpr Index infinity = -minus_infinity;
+
+constexpr auto short_powers_of_five = [] {
+  std::array<mp_limb_t, 28> powers{1};
+  for (std::size_t k = 1; k < powers.size(); ++k) powers[k] = 5 * powers[k - 1];
+  return powers;
+}();
+
+/// At least lg 5^count.
+Index bits_of_fives(Index count) { return ceil_div(count * 2'321'929, 1'000'000); }
+
+/// Calls visit(i, j, entry) for each part of each entry that is not zero.
+void for_nonzeros(const ExactMatrix& matrix, const auto& visit) {
+  for (Index j = 0; j < matrix.cols(); ++j) {
+    for (Index part = 0; part < matrix.parts(); ++part) {
+      for (Index i = 0; i < matrix.rows(); ++i) {
+        if (const Exact entry = matrix(i, j, part); !entry.is_zero()) visit(i, j, entry);
+      }
+    }
+  }
+}
+
+void refuse_zeros(const char* line, const std::vector<Index>& scales, Index untouched) {
+  const auto found = std::find(scales.begin(), scales.end(), untouched);
+  if (found == scales.end()) return;
+  throw Refusal(Cause::singular, std::string("A is singular: ") + line + " " +
+                                     std::to_string(found - scales.begin() + 1) + " is zero");
+}
+
+}  // namespace
+
+System::System(const ExactMatrix& a, const ExactMatrix& b)
+    : a_(a), order_(a.rows() * a.parts()), parts_(std::max(a.parts(), b.parts())) {
+  const std::string shape = "A is " + std::to_string(a.rows()) + " by " + std::to_string(a.cols());
+  if (a.rows() != a.cols()) throw Refusal(Cause::bad_input, shape + ", and must be square");
+  if (b.rows() != a.rows()) {
+    throw Refusal(Cause::bad_input, shape + ", but B is " + std::to_string(b.rows()) + " by " +
+                                        std::to_string(b.cols()) + ": they need the same rows");
+  }
+  // The input, three slices, and the three matrices of the certificate.
+  require_memory(64 * static_cast<double>(order_ * order_), "solving a system of this order",
+                 Cause::bad_input);
+  scale_matrix();
+  scale_right_side(b);
+}
+
+void System::scale_matrix() {
+  const Index n = a_.rows();
+  row_fives_.assign(n, minus_infinity);
+  for_nonzeros(a_, [&](Index i, Index, const Exact& entry) {
+    row_fives_[i] = std::max<Index>(row_fives_[i], -entry.fives);
+  });
+  refuse_zeros("row", row_fives_, minus_infinity);
+
+  const auto top = [&](Index i, const Exact& entry) {
+    return a_.bit_length(entry) + entry.twos + bits_of_fives(entry.fives + row_fives_[i]);
+  };
+  row_twos_.assign(n, infinity);
+  for_nonzeros(a_, [&](Index i, Index, const Exact& entry) {
+    row_twos_[i] = std::min(row_twos_[i], -top(i, entry));
+  });
+
+  column_twos_.assign(n, infinity);
+  std::vector<Index> lowest(n, infinity);
+  for_nonzeros(a_, [&](Index i, Index j, const Exact& entry) {
+    column_twos_[j] = std::min(column_twos_[j], -top(i, entry) - row_twos_[i]);
+    lowest[j] = std::min(lowest[j], entry.twos + row_twos_[i]);
+  });
+  refuse_zeros("column", column_twos_, infinity);
+  for (Index j = 0; j < n; ++j) {
+    fraction_bits_ = std::max(fraction_bits_, -lowest[j] - column_twos_[j]);
+  }
+}
+
+void System::scale_right_side(const ExactMatrix& b) {
+  const Index n = a_.rows();
+  right_side_fives_.assign(b.cols(), minus_infinity);
+  std::vector<Index> lowest(b.cols(), infinity);
+  for_nonzeros(b, [&](Index i, Index j, const Exact& entry) {
+    right_side_fives_[j] = std::max(right_side_fives_[j], -entry.fives - row_fives_[i]);
+    lowest[j] = std::min(lowest[j], entry.twos + row_twos_[i]);
+  });
+
+  b_ = zero_block(order_, b.cols() * parts_ / a_.parts());
+  for (Index j = 0; j < b.cols(); ++j) {
+    if (lowest[j] == infinity) lowest[j] = right_side_fives_[j] = 0;
+    for (Index k = 0; k < n * b.parts(); ++k) {
+      const Index place = k + j * n * parts_;
+      const Index i = k % n;
+      Column& column = b_[place / order_];
+      column.exponent = lowest[j];
+      scaled(b, b(i, j, k / n), row_twos_[i], row_fives_[i] + right_side_fives_[j])
+          .get(column.integers[place % order_], column.exponent);
+    }
+  }
+}
+
+const mpz_class& System::power_of_five(Index count) {
+  if (const auto found = powers_of_five_.find(count); found != powers_of_five_.end()) {
+    return found->second;
+  }
+  constexpr Index most_cached_fives = Index{1} << 27;  // Some 40 MB.
+  cached_fives_ += count;
+  if (cached_fives_ > most_cached_fives) {
+    powers_of_five_.clear();
+    cached_fives_ = count;
+  }
+  mpz_class& power = powers_of_five_[count];
+  mpz_ui_pow_ui(power.get_mpz_t(), 5, count);
+  return power;
+}
+
+Dyadic System::scaled(const ExactMatrix& matrix, const Exact& entry, Index twos, Index fives) {
+  short_scratch_ = {static_cast<mp_limb_t>(std::abs(entry.word)), 0};
+  Dyadic value{entry.is_long ? matrix.limbs(entry) : short_scratch_, entry.word < 0,
+               entry.twos + twos};
+  fives += entry.fives;
+  if (fives == 0 || entry.is_zero()) return value;
+  if (!entry.is_long && fives < std::ssize(short_powers_of_five)) {
+    mp_limb_t* const limbs = short_scratch_.data();
+    limbs[1] = mpn_mul_1(limbs, limbs, 1, short_powers_of_five[fives]);
+    return value;
+  }
+  mpz_t significand;
+  mpz_roinit_n(significand, value.limbs.data(), std::ssize(value.limbs));
+  const mpz_ptr product = long_scratch_.get_mpz_t();
+  mpz_mul(product, significand, power_of_five(fives).get_mpz_t());
+  value.limbs = {mpz_limbs_read(product), mpz_size(product)};
+  return value;
+}
+
+Dyadic System::entry(Index i, Index j) {
+  const Index n = a_.rows();
+  const bool is_below = i >= n;
+  const bool is_right = j >= n;
+  if (is_below) i -= n;
+  if (is_right) j -= n;
+  const Exact& given = a_(i, j, is_below == is_right ? 0 : 1);
+  return scaled(a_, is_right && !is_below ? -given : given, row_twos_[i] + column_twos_[j],
+                row_fives_[i]);
+}
+
+const SlicedMatrix& System::slices(Index bits) {
+  bits = std::min(bits, fraction_bits_);
+  if (slices_.bits() < bits) {
+    slices_ = {};  // Never two sets in memory.
+    slices_ = {order_, 0, bits, [&](Index i, Index j) { return entry(i, j); }};
+  }
+  return slices_;
+}
+
+FloatMatrix System::unscale(const Block& y, Index bits) {
+  const Index rows = a_.rows() * parts_;
+  FloatMatrix x(rows, std::ssize(right_side_fives_), bits, [&](Index i, Index j) {
+    const Index place = i + j * rows;
+    Dyadic value = y[place / order_][place % order_];
+    value.exponent += unknown_scale(i);
+    return value;
+  });
+  for (Index j = 0; j < x.cols(); ++j) {
+    const Index fives = right_side_fives_[j];
+    const mpz_srcptr power = power_of_five(std::abs(fives)).get_mpz_t();
+    for (Index i = 0; i < rows; ++i) {
+      (fives > 0 ? mpfr_div_z : mpfr_mul_z)(x(i, j), x(i, j), power, MPFR_RNDN);
+    }
+  }
+  return x;
+}
+
+}  // namespace semblas::mp

@@ -1,0 +1,64 @@
+// A X = B restated, exactly, as a real system Â Y = B̂ of binary fractions with |Â| < 1.
+//
+// A complex A becomes [Re -Im; Im Re]; with a real A, the two parts of B are separate columns.
+// Powers of 5 clear the denominators of decimals, and powers of 2 equilibrate rows and columns.
+#pragma once
+
+#include <array>
+#include <unordered_map>
+
+#include "refine/multiprecision/exact_matrix.hpp"
+#include "refine/multiprecision/floats.hpp"
+#include "refine/multiprecision/slices.hpp"
+
+namespace semblas::mp {
+
+class System {
+ public:
+  /// `a` must outlive it. Refuses shapes that do not fit, and a row or column of zeros.
+  System(const ExactMatrix& a, const ExactMatrix& b);
+
+  Index order() const { return order_; }
+  bool is_complex() const { return parts_ == 2; }
+  /// Every entry of Â is a multiple of 2^-fraction_bits().
+  Index fraction_bits() const { return fraction_bits_; }
+  /// Of Â. Valid until the next call.
+  Dyadic entry(Index i, Index j);
+  const Block& right_side() const { return b_; }
+
+  /// Â to at least `bits` after the point, or whole. A larger request than before cuts it anew.
+  const SlicedMatrix& slices(Index bits = 0);
+  /// lg of a bound on any entry of what slices() leaves out.
+  Index truncation() const {
+    return slices_.bits() >= fraction_bits_ ? minus_infinity : -slices_.bits();
+  }
+
+  /// Row i of X is row i of Y times 2^unknown_scale(i), and times a factor for each column.
+  Index unknown_scale(Index i) const { return column_twos_[i % a_.rows()]; }
+  /// X, with errors of at most 2^(2 - bits) in each entry. Imaginary parts lie below real ones.
+  FloatMatrix unscale(const Block& y, Index bits);
+
+ private:
+  void scale_matrix();
+  void scale_right_side(const ExactMatrix& b);
+  const mpz_class& power_of_five(Index count);
+  Dyadic scaled(const ExactMatrix& matrix, const Exact& entry, Index twos, Index fives);
+
+  const ExactMatrix& a_;
+  Index order_;
+  Index parts_;  ///< Of X.
+  Index fraction_bits_ = 1;
+  std::vector<Index> row_twos_;
+  std::vector<Index> row_fives_;
+  std::vector<Index> column_twos_;
+  std::vector<Index> right_side_fives_;
+  Block b_;
+  SlicedMatrix slices_;
+
+  std::unordered_map<Index, mpz_class> powers_of_five_;
+  Index cached_fives_ = 0;
+  std::array<mp_limb_t, 2> short_scratch_{};
+  mpz_class long_scratch_;
+};
+
+}  // namespace semblas::mp
