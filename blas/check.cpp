@@ -6,13 +6,8 @@
 #include "core/matrix.hpp"
 
 namespace semblas::blas {
-namespace {
 
-/// Squares of doubles neither overflow nor vanish in it.
-using Wide = long double;
-
-/// The Frobenius norm of x - scale y on the diagonals `which`; of x alone if `scale` is 0.
-Wide distance(const MatrixView& x, Range which, const MatrixView& y = {}, AnyScalar scale = 0) {
+Wide distance(const MatrixView& x, Range which, const MatrixView& y, AnyScalar scale) {
   return with_scalar(x.element, [&]<Scalar T>(T /*type*/) {
     Wide sum = 0;
     for (Index j = 0; j < x.cols; ++j) {
@@ -26,6 +21,8 @@ Wide distance(const MatrixView& x, Range which, const MatrixView& y = {}, AnySca
     return std::sqrt(sum);
   });
 }
+
+namespace {
 
 double error_of(const BlasCall& call, const MatrixView& old_c, const host::Library& host) {
   const Range c_part = call.c_diagonals();

@@ -17,4 +17,16 @@ void copy(const MatrixView& from, const MatrixView& to, Range which) {
   }
 }
 
+void copy_integers(const MatrixView& from, const MatrixView& to) {
+  for (Index i = 0; i < from.rows; ++i) {
+    const Index value =
+        from.element == Element::int64 ? from.as<Index>()[i] : from.as<std::int32_t>()[i];
+    if (to.element == Element::int64) {
+      to.as<Index>()[i] = value;
+    } else {
+      to.as<std::int32_t>()[i] = static_cast<std::int32_t>(value);
+    }
+  }
+}
+
 }  // namespace semblas

@@ -216,6 +216,8 @@ device::Ticket Graph::add_on_host(Task task) {
   expect_writes();
   std::vector<Use> uses;
   for (const Operand& block : task.operands) uses.push_back(locate(block));
+  // The downloads overwrite the host first, so it is for them to claim the backup.
+  for (const Use& use : uses) runtime_.cache.prepare(use);
   return queue(uses, device::Lane::host(), std::make_unique<HostTask>(std::move(task), uses));
 }
 

@@ -160,6 +160,7 @@ void JobRun::add_round(std::vector<Worker>& workers, Index slab) {
   }
   const auto unit = job_.cuts == Cuts::between_rows ? cache::Unit::rows : cache::Unit::columns;
   graph_.keep_moving();
+  if (!job_.is_final) return;
   for (const Worker& worker : workers) graph_.write_back(block_of_result(worker.block), unit);
 }
 

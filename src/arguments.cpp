@@ -90,6 +90,11 @@ Op Arguments::op() {
   return choice == 2 && is_complex(element_) ? Op::adjoint : Op::transpose;
 }
 
+Op Arguments::adjoint_or_none() {
+  if (option(is_complex(element_) ? "NC" : "NT", cblas_no_trans) == 0) return Op::none;
+  return is_complex(element_) ? Op::adjoint : Op::transpose;
+}
+
 Side Arguments::side() { return option("LR", cblas_left) == 0 ? Side::left : Side::right; }
 
 Uplo Arguments::uplo() { return option("UL", cblas_upper) == 0 ? Uplo::upper : Uplo::lower; }
@@ -137,11 +142,37 @@ Vector Arguments::vector(Index length) {
   return {{data, length, 1, std::max<Index>(length, 1), element_}, increment};
 }
 
-void Arguments::pass_to(void* routine) const {
+MatrixView Arguments::column(Index length) {
+  return {pointer_to(next_word()), length, 1, std::max<Index>(length, 1), element_};
+}
+
+MatrixView Arguments::integers(Index length) {
+  MatrixView view = column(length);
+  view.element = is_wide_ ? Element::int64 : Element::int32;
+  return view;
+}
+
+void Arguments::workspace(Index least) {
+  next_word();
+  lwork_word_ = words_;
+  const Index length = integer();
+  is_query_ = length == -1;
+  require(is_query_ || length >= std::max<Index>(least, 1));
+}
+
+void Arguments::pass_to(void* routine) const { call(routine, false); }
+
+void Arguments::query_workspace(void* routine) const {
+  if (lwork_word_ != 0) call(routine, true);
+}
+
+void Arguments::call(void* routine, bool as_query) const {
   // The ones that follow serve as Fortran's string lengths, which callers in C leave out.
   std::array<Index, max_words> words;
   words.fill(1);
   for (std::size_t i = 0; i < words_; ++i) words[i] = word(i);
+  const Index query = -1;
+  if (as_query) words[lwork_word_] = address_of(&query);
   frame_.result = std::apply(
       [&](auto... each) {
         using Signature = Index (*)(double, double, decltype(each)...);

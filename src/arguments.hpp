@@ -32,7 +32,8 @@ class Arguments {
  public:
   Arguments(Frame& frame, Interface interface, Element element, bool is_wide);
 
-  Op op();  ///< Never Op::adjoint for a real routine.
+  Op op();               ///< Never Op::adjoint for a real routine.
+  Op adjoint_or_none();  ///< Where LAPACK takes only T for a real routine, and C for a complex one.
   Side side();
   Uplo uplo();
   Diag diag();
@@ -43,6 +44,11 @@ class Arguments {
   MatrixView matrix(Index rows, Index cols, Op op = Op::none);
   /// A pointer and an increment.
   Vector vector(Index length);
+  /// A pointer to a column of the routine's scalars, or of the caller's integers.
+  MatrixView column(Index length);
+  MatrixView integers(Index length);
+  /// LAPACK's WORK and LWORK, which is -1 or at least `least`.
+  void workspace(Index least);
   /// Makes the argument last read invalid unless this holds.
   void require(bool condition);
 
@@ -52,16 +58,20 @@ class Arguments {
   const Shape& shape() const { return shape_; }
   bool is_row_major() const { return is_row_major_; }
   bool is_valid() const { return is_valid_; }
+  bool is_query() const { return is_query_; }
   /// The first invalid argument's Fortran position, from 1.
   int first_invalid() const { return first_invalid_; }
   bool fit_32_bits() const { return fit_32_bits_; }
 
   /// Calls a routine with all the arguments that were read, and keeps its result in the frame.
   void pass_to(void* routine) const;
+  /// If they include a workspace, the same with LWORK = -1: that leaves its best size in WORK(1).
+  void query_workspace(void* routine) const;
 
  private:
   Index word(std::size_t i) const;
   Index next_word();
+  void call(void* routine, bool as_query) const;
   Index integer();
   std::size_t option(std::string_view letters, int first_code);
   AnyScalar scalar_of(Element element);
@@ -73,6 +83,8 @@ class Arguments {
   bool is_row_major_ = false;
   bool is_valid_ = true;
   bool fit_32_bits_ = true;
+  bool is_query_ = false;
+  std::size_t lwork_word_ = 0;
   int position_ = 0;
   int first_invalid_ = 0;
   std::size_t words_ = 0;

@@ -12,6 +12,8 @@ using Decoder = void*(Entry&);
 Decoder forwarded;
 Decoder gemm, gemmt, symm, hemm, syrk, herk, syr2k, her2k, trmm, trsm;
 Decoder gemv, symv, hemv, trmv, trsv, geru, gerc, syr, her, syr2, her2;
+Decoder getrf, getrs, gesv, getri, potrf, potrs, posv, potri, trtrs, trtri;
+Decoder geqrf, ormqr, orgqr, gels;
 
 }  // namespace decode
 }  // namespace semblas::exports

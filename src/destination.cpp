@@ -104,7 +104,8 @@ Destination find_beside_gemm(const Spelling& spelling, std::string_view name, co
 
 }  // namespace
 
-Destination find_destination(const Spelling& spelling, std::string_view name, const void* caller) {
+Destination find_destination(const Spelling& spelling, std::string_view name, const void* caller,
+                             bool writes_integers) {
   const std::string symbol = spelling.symbol(name);
   const std::string plain_symbol = spelling.plain_symbol(name);
   const bool is_exported = spelling.entrance == Entrance::exported;
@@ -128,8 +129,8 @@ Destination find_destination(const Spelling& spelling, std::string_view name, co
 
   const bool is_wide = own ? own.library->has_wide_integers() : spelling.naming.suffixed;
   host::Routine used = host::find_chosen(plain_symbol, is_wide);
-  if (!used) used = own;
-  if (!used) used = host::find_installed(plain_symbol, /*wide=*/false);
+  if (!used || (writes_integers && used.library->has_wide_integers() != is_wide)) used = own;
+  if (!used) used = host::find_installed(plain_symbol, writes_integers && is_wide);
   if (!used) host::exit_for_want_of(symbol);
   return {binding->callers, used.address, (own ? own : used).address, used.library, is_wide};
 }

@@ -25,8 +25,10 @@ struct Destination {
   bool is_wide = false;
 };
 
-/// Ends the process, with a message, if there is no host routine.
-Destination find_destination(const Spelling& spelling, std::string_view name, const void* caller);
+/// Ends the process, with a message, if there is no host routine. One that `writes_integers` is
+/// taken only from a library with the caller's.
+Destination find_destination(const Spelling& spelling, std::string_view name, const void* caller,
+                             bool writes_integers = false);
 
 /// For a stand-in's or Julia's symbol that has no gate. Ends the process likewise.
 void* find_ungated(Entrance entrance, std::string_view symbol);

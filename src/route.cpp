@@ -37,7 +37,8 @@ Route* make_route(Symbol symbol, const void* caller) {
   const KeepErrno keep_errno;
   check_skipped_names();
   const Routine& routine = symbol.routine();
-  const Destination to = find_destination(symbol.spelling(), routine.name, caller);
+  const Destination to = find_destination(symbol.spelling(), routine.name, caller,
+                                          routine.c_interface != Interface::cblas);
   if (to.callers != all_callers) has_module_routes = true;
   auto* const counters = to.library != nullptr ? &statistics().routine(routine.name) : nullptr;
   return new Route{to.callers.begin, to.callers.size(), gate_limit(routine, to), to.target, {}, to,

@@ -36,7 +36,23 @@
   SEMBLAS_CZ  (X, syr,    SYR,    syr,   none,  level2, 2, 2, 0, 0) \
   SEMBLAS_CZ  (X, her,    HER,    her,   cblas, level2, 2, 2, 0, 0) \
   SEMBLAS_SD  (X, syr2,   SYR2,   syr2,  cblas, level2, 2, 2, 0, 0) \
-  SEMBLAS_CZ  (X, her2,   HER2,   her2,  cblas, level2, 2, 2, 0, 0)
+  SEMBLAS_CZ  (X, her2,   HER2,   her2,  cblas, level2, 2, 2, 0, 0) \
+  SEMBLAS_SDCZ(X, getrf,  GETRF,  getrf, none,  level3, 1, 2, 2, 0) \
+  SEMBLAS_SDCZ(X, getrs,  GETRS,  getrs, none,  level2, 2, 2, 3, 0) \
+  SEMBLAS_SDCZ(X, gesv,   GESV,   gesv,  none,  level3, 1, 1, 1, 2) \
+  SEMBLAS_SDCZ(X, getri,  GETRI,  getri, none,  level3, 1, 1, 1, 0) \
+  SEMBLAS_SDCZ(X, potrf,  POTRF,  potrf, none,  level3, 2, 2, 2, 0) \
+  SEMBLAS_SDCZ(X, potrs,  POTRS,  potrs, none,  level2, 2, 2, 3, 0) \
+  SEMBLAS_SDCZ(X, posv,   POSV,   posv,  none,  level3, 2, 2, 2, 3) \
+  SEMBLAS_SDCZ(X, potri,  POTRI,  potri, none,  level3, 2, 2, 2, 0) \
+  SEMBLAS_SDCZ(X, trtrs,  TRTRS,  trtrs, none,  level2, 4, 4, 5, 0) \
+  SEMBLAS_SDCZ(X, trtri,  TRTRI,  trtri, none,  level3, 3, 3, 3, 0) \
+  SEMBLAS_SDCZ(X, geqrf,  GEQRF,  geqrf, none,  level3, 1, 2, 2, 0) \
+  SEMBLAS_SD  (X, ormqr,  ORMQR,  ormqr, none,  level2, 3, 4, 5, 5) \
+  SEMBLAS_CZ  (X, unmqr,  UNMQR,  ormqr, none,  level2, 3, 4, 5, 5) \
+  SEMBLAS_SD  (X, orgqr,  ORGQR,  orgqr, none,  level3, 1, 2, 3, 3) \
+  SEMBLAS_CZ  (X, ungqr,  UNGQR,  orgqr, none,  level3, 1, 2, 3, 3) \
+  SEMBLAS_SDCZ(X, gels,   GELS,   gels,  none,  level3, 2, 3, 3, 4)
 
 // Heavy routines with no GPU version, taken only so that a report can time them by name.
 #define SEMBLAS_FORWARDED_ROUTINES(X) \

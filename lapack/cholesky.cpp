@@ -1,0 +1,98 @@
+// Cholesky's A = L L^H, and what follows from it. The upper triangle holds L^H.
+#include "blas/level3.hpp"
+#include "blas/pieces.hpp"
+#include "lapack/algorithms.hpp"
+#include "lapack/tasks.hpp"
+
+namespace semblas::lapack {
+namespace {
+
+/// L, or with `is_adjoint` L^H.
+Triangle factor_of(const MatrixView& a, Uplo uplo, bool is_adjoint) {
+  return {a, uplo, is_adjoint == (uplo == Uplo::lower) ? adjoint_of(a.element) : Op::none};
+}
+
+Kernel rank_k_of(Element element) { return is_complex(element) ? Kernel::herk : Kernel::syrk; }
+
+/// A = Y^H Y for a lower triangular Y: LAPACK's lauum.
+class Gram final : public sched::Job {
+ public:
+  Gram(const MatrixView& y, Uplo uplo, const MatrixView& a, const host::Library& host)
+      : call_{.kernel = rank_k_of(a.element),
+              .uplo = uplo,
+              .op_a = adjoint_of(a.element),
+              .a = y,
+              .c = a},
+        host_(host) {
+    result = {a, sched::Access::write, call_.c_diagonals()};
+    inputs = {{{y}, sched::Follows::both}};
+    depth = y.rows;
+    is_backward = true;
+  }
+
+  // Y's last rows reach all of A, and so come first. Earlier ones reach only its leading part.
+  void tasks(const sched::Piece& piece, sched::AddTask add) const override {
+    const Index sum = piece.depth.begin + piece.depth.end;
+    for_each_slab(piece.depth, depth, [&](Range mirrored) {
+      const Range k{sum - mirrored.end, sum - mirrored.begin};
+      const Range reached{0, k.end};
+      const sched::Piece part{piece.rows & reached, piece.cols & reached, k, k.end == depth};
+      if (part.rows.empty() || part.cols.empty()) return;
+      blas::for_each_call(call_, part,
+                          [&](const BlasCall& call) { add(blas::task_for(call, host_)); });
+    });
+  }
+
+ private:
+  BlasCall call_;
+  const host::Library& host_;
+};
+
+}  // namespace
+
+void potrf(Context& context, Uplo uplo, const MatrixView& a) {
+  const bool is_lower = uplo == Uplo::lower;
+  const auto block = [=](Range i, Range j) { return is_lower ? a.block(i, j) : a.block(j, i); };
+  sched::Sweep sweep = context.sweep({.routine = device::Solver::potrf, .uplo = uplo, .a = a});
+  for (const Range k : sweep.panels()) {
+    const Range below = a.all_rows().after(k);
+    sweep.factor(context.panel({.routine = device::Solver::potrf, .uplo = uplo, .a = block(k, k)}));
+    if (below.empty()) continue;
+    // L_ik = A_ik L_kk^-H
+    const Triangle diagonal{block(k, k), uplo, adjoint_of(a.element)};
+    sweep.complete(blas::task_for(
+        diagonal.solve(block(below, k), is_lower ? Side::right : Side::left), context.host()));
+    // A_ij -= L_ik L_jk^H
+    sweep.update([=, &context](Range j, sched::AddTask add) {
+      const Op first = is_lower ? Op::none : diagonal.op;
+      const Op second = is_lower ? diagonal.op : Op::none;
+      add(context.subtract({.kernel = rank_k_of(a.element),
+                            .uplo = uplo,
+                            .op_a = first,
+                            .a = block(j, k),
+                            .c = block(j, j)}));
+      const Range i = below.after(j);
+      if (i.empty()) return;
+      add(context.subtract({.op_a = first,
+                            .op_b = second,
+                            .a = block(is_lower ? i : j, k),
+                            .b = block(is_lower ? j : i, k),
+                            .c = block(i, j)}));
+    });
+  }
+  sweep.run();
+}
+
+void potrs(Context& context, Uplo uplo, const MatrixView& a, const MatrixView& b) {
+  Sequence steps(factor_of(a, uplo, false).operand(), b);
+  steps.then_solve(factor_of(a, uplo, false).solve(b), context.host());
+  steps.then_solve(factor_of(a, uplo, true).solve(b), context.host());
+  context.run(steps);
+}
+
+void potri(Context& context, Uplo uplo, const MatrixView& a) {
+  Gram product(lower_inverse(context, factor_of(a, uplo, false)), uplo, a, context.host());
+  context.run(product);
+}
+
+}  // namespace semblas::lapack

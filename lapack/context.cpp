@@ -1,0 +1,73 @@
+#include "blas/level3.hpp"
+#include "lapack/algorithms.hpp"
+#include "lapack/call.hpp"
+#include "lapack/tasks.hpp"
+#include "sched/run_job.hpp"
+
+namespace semblas::lapack {
+namespace {
+
+class Copy final : public sched::Job {
+ public:
+  Copy(const MatrixView& from, Op op, const MatrixView& to, Range which) : from_(from), op_(op) {
+    result = {to, sched::Access::write, which};
+    inputs = {{{from}, sched::Follows::rows}};
+    depth = to.cols;  // So that a block may be filled a few columns at a time.
+  }
+
+  void tasks(const sched::Piece& piece, sched::AddTask add) const override {
+    const Zone block = zone() & Zone(piece.rows, piece.cols & piece.depth);
+    if (block.empty()) return;
+    const Range i = block.rows();
+    const Range j = block.cols();
+    add(task::copy(op_ == Op::none ? from_.block(i, j) : from_.block(j, i), op_,
+                   result.view.block(i, j), block.own_diagonals()));
+  }
+
+ private:
+  MatrixView from_;
+  Op op_;
+};
+
+}  // namespace
+
+sched::Sweep Context::sweep(const device::SolverCall& whole) {
+  sched::Sweep sweep(graph_, whole, plan_.gpus);
+  status_ = graph_.workspace(std::ssize(sweep.panels()), 1, Element::int32);
+  return sweep;
+}
+
+sched::Task Context::panel(device::SolverCall call) {
+  call.info = status_.block(Range{0, 1} + panel_count_++, {0, 1});
+  return task::panel(call, *panel_);
+}
+
+void Context::require_success() {
+  if (panel_count_ > 0) lapack::require_success(graph_, status_);
+}
+
+sched::Task Context::subtract(BlasCall product) const {
+  product.alpha = -1;
+  product.beta = 1;
+  product.precision = precision_;
+  if (precision_ != Precision::full && product.kernel == Kernel::gemm) {
+    graph_.statistics().low_precision_flops += product.flops();
+  }
+  return blas::task_for(product, host_);
+}
+
+void Context::run(sched::Job& job, bool is_final) {
+  job.is_final = is_final;
+  sched::Plan plan = plan_;
+  if (job.cuts == sched::Cuts::any) plan.row_cuts = plan.col_cuts = 1;
+  sched::run_job(graph_, job, plan);
+  graph_.let_go();
+}
+
+void Context::copy(const MatrixView& from, Op op, const MatrixView& to, Range which,
+                   bool is_final) {
+  Copy job(from, op, to, which);
+  run(job, is_final);
+}
+
+}  // namespace semblas::lapack

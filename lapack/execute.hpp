@@ -1,0 +1,18 @@
+// The linear solvers as the exported symbols and our own code call them. Each function completes a
+// request that is not trivial, counts it, and keeps errno and the floating-point environment.
+#pragma once
+
+#include "lapack/request.hpp"
+#include "sched/caller.hpp"
+
+namespace semblas::lapack {
+
+/// True if the GPUs did it, so that INFO is 0. False if Caller::forward did.
+bool execute(const Request& request, const sched::Caller& caller);
+
+/// On the GPUs or with `host`, for the routines of LU, Cholesky and triangular matrices. Pivots are
+/// int64. Returns INFO, and throws if `host` lacks the routine.
+Index execute(const Request& request, const host::Library& host, const char* name,
+              RoutineStatistics& statistics);
+
+}  // namespace semblas::lapack

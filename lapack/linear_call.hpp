@@ -1,0 +1,41 @@
+// A Request in the scheduler's terms.
+#pragma once
+
+#include "core/matrix.hpp"
+#include "host/lapack.hpp"
+#include "lapack/call.hpp"
+#include "lapack/request.hpp"
+
+namespace semblas::lapack {
+
+/// It works on its own copies of the pivots and of tau.
+class LinearCall final : public Call {
+ public:
+  /// The request is not trivial.
+  LinearCall(const Request& request, const host::Library& host);
+
+  /// False for what only the host's routine can answer as LAPACK does: a zero on a triangle's
+  /// diagonal, a pivot outside the matrix, or right-hand sides that gels would scale.
+  bool is_for_gpus() const;
+  /// After it has run on the GPUs: hands over the pivots or tau that it found.
+  void deliver() const;
+
+  std::vector<sched::Operand> operands() const override;
+  device::HostWork host_work() const override;
+  sched::Plan plan(const sched::CostModel& model, const sched::Situation& situation) const override;
+  std::function<double()> prepare_check() const override;
+
+ private:
+  void compute(sched::Graph& graph, const sched::Plan& plan) const override;
+  device::SolverCall factorization() const;
+  device::HostWork other_work() const;
+
+  const Request given_;
+  const host::Library& host_;
+  const Matrix pivots_;
+  const Matrix tau_;
+  Request own_;
+  std::optional<host::LapackRoutine> panel_;
+};
+
+}  // namespace semblas::lapack

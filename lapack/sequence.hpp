@@ -1,0 +1,45 @@
+// Steps that follow each other on a matrix whose columns, or rows, are independent.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "host/library.hpp"
+#include "sched/sweep.hpp"
+
+namespace semblas::lapack {
+
+/// The steps' indices are laid end to end as a job's depth. So each block goes through all of them
+/// before it comes home.
+class Sequence final : public sched::Job {
+ public:
+  /// Gives the tasks for some of a step's indices, on some of the vectors.
+  using Step = std::function<void(Range indices, Range vectors, sched::AddTask)>;
+
+  /// The steps read `factors`, and act on `matrix` from that side.
+  Sequence(const sched::Operand& factors, const MatrixView& matrix, Side side = Side::left);
+
+  /// A step of no indices is run once. One that goes backward is given its last indices first.
+  void then(Index length, bool goes_backward, Step step);
+  /// A trsm from the left, on some or all of the matrix's rows. If that `is_lower_triangle`, the
+  /// zeros above its diagonal are passed over.
+  void then_solve(const BlasCall& trsm, const host::Library& host, bool is_lower_triangle = false);
+  void then_swap(const MatrixView& pivots, device::Direction direction);
+  /// Makes the matrix the first columns of the identity.
+  void then_set_identity();
+
+  void tasks(const sched::Piece& piece, sched::AddTask add) const override;
+
+ private:
+  struct Placed {
+    Range depth;
+    bool goes_backward;
+    Step step;
+  };
+  std::vector<Placed> steps_;
+};
+
+/// Cuts a range of at most `length` indices finely enough to pass over most zeros of a triangle.
+void for_each_slab(Range indices, Index length, FunctionRef<void(Range)> visit);
+
+}  // namespace semblas::lapack

@@ -1,0 +1,153 @@
+#include "lapack/tasks.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "sched/sweep_time.hpp"
+
+namespace semblas::lapack::task {
+namespace {
+
+using device::Solver;
+using device::SolverCall;
+using device::Stream;
+using sched::Access;
+using sched::Task;
+using Views = std::span<const MatrixView>;
+
+/// Room for the host's geqrf to take this many columns at once.
+constexpr Index host_block = 64;
+
+Index factor_on_host(const SolverCall& call, const host::LapackRoutine& routine,
+                     std::vector<std::byte>& work) {
+  const MatrixView& a = call.a;
+  if (call.routine == Solver::potrf) return routine(host::letter_of(call.uplo), a.rows, a);
+  if (call.routine == Solver::geqrf) {
+    work.resize(host_block * a.cols * a.element_bytes());
+    return routine(a.rows, a.cols, a, call.values.data, work.data(), host_block * a.cols);
+  }
+  const std::span pivots(call.pivots.as<Index>(), call.pivots.rows);
+  const Index info = routine(a.rows, a.cols, a, pivots.data());
+  routine.widen(pivots);
+  for (Index& pivot : pivots) pivot += call.pivot_offset;
+  return info;
+}
+
+}  // namespace
+
+Task panel(const SolverCall& call, const host::LapackRoutine& on_host) {
+  Task task{
+      "panel", {{call.a, Access::update}, {call.info, Access::write}}, sched::host_work_of(call)};
+  if (call.routine == Solver::potrf) {
+    task.operands.front().diagonals =
+        call.uplo == Uplo::lower ? diagonals::lower : diagonals::upper;
+  } else {
+    task.operands.push_back(
+        {call.routine == Solver::getrf ? call.pivots : call.values, Access::write});
+  }
+  task.on_device = [call](Stream& stream, Views views) {
+    SolverCall there = call;
+    there.a = views[0];
+    there.info = views[1];
+    if (call.routine == Solver::getrf) there.pivots = views[2];
+    if (call.routine != Solver::geqrf) return stream.solve(there);
+    // geqrf has no INFO. Where a norm overflows on a GPU, the host's may not.
+    there.values = views[2];
+    there.info = {};
+    stream.solve(there);
+    stream.fill(views[1], diagonals::all, 0);
+    stream.flag_non_finite(there.a, diagonals::all, views[1]);
+  };
+  task.on_host = [call, on_host] {
+    try {
+      std::vector<std::byte> work;
+      *call.info.as<std::int32_t>() =
+          factor_on_host(call, on_host, work) == 0 ? 0 : device::untrusted;
+    } catch (const std::bad_alloc&) {
+      *call.info.as<std::int32_t>() = device::untrusted;
+    }
+  };
+  return task;
+}
+
+Task swap_rows(const MatrixView& a, const MatrixView& pivots, Index offset,
+               device::Direction direction) {
+  return {"laswp", {{pivots}, {a, Access::update}}, {}, [=](Stream& stream, Views views) {
+            stream.swap_rows(views[1], views[0], offset, direction);
+          }};
+}
+
+Task set(const MatrixView& a, Range ones) {
+  return {"laset", {{a, Access::write}}, {}, [=](Stream& stream, Views views) {
+            stream.fill(views[0], diagonals::all, 0);
+            if (!zone_of(views[0], ones).empty()) stream.fill(views[0], ones, 1);
+          }};
+}
+
+Task copy(const MatrixView& from, Op op, const MatrixView& to, Range which) {
+  const Range read = op == Op::none ? which : Range{1 - which.end, 1 - which.begin};
+  return {"lacpy",
+          {{from, Access::read, read}, {to, Access::write, which}},
+          {},
+          [=](Stream& stream, Views views) {
+            if (op == Op::none) return stream.convert(views[0], views[1], 1, which);
+            stream.transpose(views[0], views[1], op, which);
+          }};
+}
+
+Task form(const BlockReflector& h, const MatrixView& tau) {
+  Task task{"larft", {{tau}, {h.factors, Access::write}}};
+  // The last reflector of a square matrix has no stored element.
+  if (h.v.rows > 1) task.operands.push_back({h.v, Access::read, diagonals::strictly_lower});
+  task.work.flops =
+      flops_per_update(h.v.element) * static_cast<double>(h.v.rows * h.v.cols * h.v.cols);
+  task.on_device = [](Stream& stream, Views views) {
+    const Range k = views[1].all_cols();
+    const MatrixView t = views[1].block(k, k);
+    const MatrixView top = views[1].block(k + k.size(), k);
+    stream.fill(top, diagonals::upper, 0);
+    stream.fill(top.diagonal(), diagonals::all, 1);
+    if (k.size() > 1) stream.convert(views[2].block(k, k), top, 1, diagonals::strictly_lower);
+    stream.larft(views.size() > 2 ? views[2] : top, views[0], t);
+  };
+  return task;
+}
+
+Task apply(const BlockReflector& h, Side side, Op op, const MatrixView& c, const MatrixView& work) {
+  const Range k = h.v.all_cols();
+  const Range below = h.v.all_rows().after(k);
+  Task task{"larfb", {{h.factors}, {c, Access::update}, {work, Access::write}}};
+  if (!below.empty()) task.operands.push_back({h.v.block(below, k)});
+  task.work.flops =
+      2 * flops_per_update(c.element) * static_cast<double>(c.rows * c.cols * k.size());
+  task.on_device = [=](Stream& stream, Views views) {
+    const MatrixView& all = views[1];
+    const MatrixView& w = views[2];
+    const Op adjoint = adjoint_of(w.element);
+    const bool is_left = side == Side::left;
+    // V and C are each in two parts: for V's top square, and for the rest.
+    const auto for_each_part = [&](const auto& visit) {
+      for (const Range part : {k, below}) {
+        if (part.empty()) continue;
+        visit(part == k ? views[0].block(k + k.size(), k) : views[3],
+              is_left ? all.block(part, all.all_cols()) : all.block(all.all_rows(), part),
+              part == k);
+      }
+    };
+    // W = V^H C;  W = op(T) W;  C -= V W.  On the right: W = C V;  W = W op(T);  C -= W V^H.
+    for_each_part([&](const MatrixView& v, const MatrixView& part, bool is_first) {
+      const double beta = is_first ? 0 : 1;
+      stream.run(is_left ? BlasCall{.op_a = adjoint, .beta = beta, .a = v, .b = part, .c = w}
+                         : BlasCall{.beta = beta, .a = part, .b = v, .c = w});
+    });
+    stream.run({Kernel::trmm, side, Uplo::upper, op, {}, {}, 1, 0, views[0].block(k, k), {}, w});
+    for_each_part([&](const MatrixView& v, const MatrixView& part, bool /*is_first*/) {
+      stream.run(
+          is_left ? BlasCall{.alpha = -1, .beta = 1, .a = v, .b = w, .c = part}
+                  : BlasCall{.op_b = adjoint, .alpha = -1, .beta = 1, .a = w, .b = v, .c = part});
+    });
+  };
+  return task;
+}
+
+}  // namespace semblas::lapack::task

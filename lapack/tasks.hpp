@@ -1,0 +1,44 @@
+// The tasks that factorizations and solvers are made of, beside those of the BLAS. No view is
+// empty.
+#pragma once
+
+#include "device/solver_call.hpp"
+#include "host/lapack.hpp"
+#include "sched/task.hpp"
+
+namespace semblas::lapack::task {
+
+/// getrf, potrf or geqrf, which `on_host` is, on a GPU or the host. Pivots are int64. Every routine
+/// leaves 0 in `info` if all went well.
+sched::Task panel(const device::SolverCall& call, const host::LapackRoutine& on_host);
+
+// The rest run on GPUs only.
+
+/// Swaps each row i of `a` with row pivots[i] - 1 - `offset`.
+sched::Task swap_rows(const MatrixView& a, const MatrixView& pivots, Index offset,
+                      device::Direction direction = device::Direction::forward);
+/// Ones on the diagonals `ones`, and zeros elsewhere.
+sched::Task set(const MatrixView& a, Range ones = {});
+/// to = op(from) on some diagonals of `to`.
+sched::Task copy(const MatrixView& from, Op op, const MatrixView& to, Range which);
+
+/// The product of some reflectors, I - V T V^H.
+struct BlockReflector {
+  MatrixView v;  ///< As geqrf leaves it.
+  /// Room for T, and under it for V's top square with its ones and zeros.
+  MatrixView factors;
+};
+sched::Task form(const BlockReflector& h, const MatrixView& tau);
+/// C = op(H) C, or C op(H). `work` is like C with one row, or column, for each reflector.
+sched::Task apply(const BlockReflector& h, Side side, Op op, const MatrixView& c,
+                  const MatrixView& work);
+
+}  // namespace semblas::lapack::task
+
+namespace semblas::lapack {
+
+constexpr Op adjoint_of(Element element) {
+  return is_complex(element) ? Op::adjoint : Op::transpose;
+}
+
+}  // namespace semblas::lapack

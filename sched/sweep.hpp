@@ -1,0 +1,74 @@
+// Orders and places a factorization's tasks: panel by panel, each applied to the columns after it.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "sched/graph.hpp"
+#include "sched/sweep_time.hpp"
+
+namespace semblas::sched {
+
+using AddTask = FunctionRef<void(Task)>;
+
+/// An algorithm describes each panel in turn, and then calls run(). The matrix is cut into strips
+/// of columns, or of rows for an upper triangle, which the GPUs own in turn; panels are its first
+/// ones.
+class Sweep {
+ public:
+  /// Gives the tasks that apply a panel to some of the strips after it.
+  using Update = std::function<void(Range strips, AddTask)>;
+
+  /// `whole` is the factorization as one call on host memory.
+  Sweep(Graph& graph, const device::SolverCall& whole, std::vector<int> gpus);
+
+  /// Of the widest strip.
+  Index width() const { return strips_.front().size(); }
+  std::span<const Range> panels() const { return std::span(strips_).first(panel_count_); }
+
+  /// Begins the next panel with the task that factors it, on its GPU or on the host.
+  void factor(Task task) { stages_.push_back({std::move(task)}); }
+  /// A further task on that panel, for its GPU.
+  void complete(Task task) { stages_.back().completion = std::move(task); }
+  void update(Update update) { stages_.back().update = std::move(update); }
+  /// A task on that panel, below its diagonal block, for when every panel has been applied.
+  void revisit(Task task) { stages_.back().revisit = std::move(task); }
+
+  /// Adds all to the graph, with the write-back of each strip as it becomes final.
+  void run();
+
+ private:
+  struct Stage {
+    Task factor;
+    std::optional<Task> completion;
+    Update update;
+    std::optional<Task> revisit;
+  };
+
+  Index choose_width();
+  void cut(Index width);
+  Operand strip(Index s) const;
+  /// The end of the strips from `first` on that fit into memory together.
+  Index pass_end(Index first) const;
+  /// Makes strips up to `end` take part, by applying the first `stage_count` panels to them.
+  void join(Index end, Index stage_count);
+  void add_panel(Index k);
+  void add_update(Index k, Range strips, device::StreamKind stream);
+
+  Graph& graph_;
+  const device::SolverCall whole_;
+  const std::vector<int> gpus_;
+  const SweepTime time_;
+  Panels placement_;
+  bool is_in_core_;
+  double missing_bytes_;
+  Index memory_bytes_ = 0;  ///< Of the GPU that has least, when out of core.
+  std::vector<Range> strips_;
+  std::vector<int> owners_;
+  Index panel_count_ = 0;
+  std::vector<Stage> stages_;
+  Index reach_ = 0;  ///< The strips before this have had all the updates so far.
+};
+
+}  // namespace semblas::sched

@@ -1,0 +1,51 @@
+// Predicts how long a factorization takes on some GPUs, and so how wide its panels should be.
+#pragma once
+
+#include <span>
+
+#include "device/solver_call.hpp"
+#include "sched/cost_model.hpp"
+
+namespace semblas::sched {
+
+/// What getrf, potrf or geqrf amounts to on the host.
+device::HostWork host_work_of(const device::SolverCall& call);
+
+/// The fastest way to run it. The matrix is the first operand of `situation`.
+Plan plan_sweep(const CostModel& model, const device::SolverCall& whole,
+                const Situation& situation);
+
+class SweepTime {
+ public:
+  struct Choice {
+    Index width;
+    double seconds;
+  };
+  static constexpr Index narrowest = 128;
+
+  /// Only the shape of `whole` counts.
+  SweepTime(const CostModel& model, const device::SolverCall& whole, std::span<const int> gpus);
+
+  /// One panel as wide as the matrix means cuSOLVER for all of it.
+  Choice best(Panels placement, double missing_bytes, Index widest) const;
+  /// The shape of the call that factors these columns.
+  device::SolverCall panel(Range k) const;
+  /// Whether the host should factor them, while the GPUs update so many others.
+  bool is_for_host(Panels placement, Range k, Index updated_cols) const;
+
+ private:
+  double seconds(Panels placement, double missing_bytes, Index width) const;
+  double update_seconds(Range k, Index cols) const;
+  /// With the way there and back.
+  double host_panel_seconds(Range k) const;
+  double moving_seconds(double bytes, double copies) const;
+
+  const CostModel& model_;
+  device::SolverCall whole_;
+  const device::GpuInfo& first_;
+  double gpu_count_;
+  double flops_ = 0;  ///< A second, on all the GPUs.
+  double link_ = 0;
+};
+
+}  // namespace semblas::sched

@@ -1,0 +1,2 @@
+semblas_tests(lapack semblas_lapack)
+add_dependencies(lapack_tests semblas_sim_module)

@@ -1,0 +1,115 @@
+// Random problems for each of the linear solvers.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lapack/check.hpp"
+#include "lapack/linear_call.hpp"
+#include "lapack/on_host.hpp"
+#include "tests/support/runtime.hpp"
+
+namespace semblas::test {
+
+/// Runs a request as the exported symbols do. Says whether the GPUs did it; the host does nothing.
+inline bool run(TestRuntime& runtime, const lapack::Request& request) {
+  const lapack::LinearCall call(request, host::default_library());
+  if (!call.is_for_gpus() || !runtime.run(call, [] {})) return false;
+  call.deliver();
+  return true;
+}
+
+/// A is m x n, and holds the host's factors if the routine takes factors. What the routine must not
+/// read is NaN, and so is the padding.
+class LinearProblem {
+ public:
+  LinearProblem(const lapack::Request& form, Element element, Index m, Index n, Index vectors = 1)
+      : request(form),
+        a(element, m, n, 3),
+        b(element, form.side == Side::left ? std::max(m, n) : vectors,
+          form.side == Side::left ? vectors : m, 2),
+        pivots_(form.form() == lapack::Form::lu ? std::min(m, n) : 0, 1, Element::int64),
+        tau_(form.form() == lapack::Form::qr && form.routine != lapack::Routine::gels
+                 ? std::min(m, n)
+                 : 0,
+             1, element) {
+    request.a = a;
+    if (request.has_b()) request.b = b;
+    request.pivots = pivots_.view();
+    request.tau = tau_.view();
+    randomize(b, diagonals::all);
+    randomize(a, request.form() == lapack::Form::qr ? diagonals::all : request.a_diagonals());
+    if (request.form() == lapack::Form::cholesky || request.form() == lapack::Form::triangle)
+      tame();
+    if (!request.factors() && request.form() != lapack::Form::triangle) factor_on_host();
+    old_a_.emplace(a);
+    old_b_.emplace(b);
+    residual = lapack::check_residual(request, host::default_library());
+  }
+
+  /// Whether the padding, and the diagonals that the routine does not write, have their old values.
+  bool has_kept_the_rest() const {
+    const PagedMatrix rest(a);
+    if (request.writes_a()) copy(*old_a_, rest, request.a_diagonals());
+    const PagedMatrix padding(b);
+    copy(*old_b_, padding);
+    return count_differences(rest, *old_a_) + count_differences(padding, *old_b_) == 0;
+  }
+  bool is_untouched() const {
+    return count_differences(a, *old_a_) + count_differences(b, *old_b_) == 0;
+  }
+  /// Changes an element of the input.
+  void plant(Index i, Index j, double value) {
+    set(a, i, j, value);
+    set(*old_a_, i, j, value);
+  }
+
+  lapack::Request request;
+  PagedMatrix a;
+  PagedMatrix b;
+  std::function<double()> residual;  ///< As a multiple of LAPACK's threshold.
+
+ private:
+  void randomize(const MatrixView& x, Range which) {
+    std::uniform_real_distribution<double> number(-1, 1);
+    for (Index j = 0; j < x.cols; ++j) {
+      for (Index i = 0; i < x.ld; ++i) {
+        const bool is_set = i < x.rows && which.contains({i - j, i - j + 1});
+        set(x, i, j, is_set ? AnyScalar{number(random_), number(random_)} : AnyScalar{nan, nan});
+      }
+    }
+  }
+
+  /// Makes a triangle well conditioned, and positive definite.
+  void tame() const {
+    const double scale = 0.25 / std::sqrt(static_cast<double>(a.rows));
+    for (Index j = 0; j < a.cols; ++j) {
+      for (Index i = 0; i < a.rows; ++i) {
+        set(a, i, j, i == j ? 2 + get(a, i, j).real() / 2 : scale * get(a, i, j));
+      }
+    }
+  }
+
+  void factor_on_host() const {
+    const host::Library& host = host::default_library();
+    if (request.form() == lapack::Form::qr) {
+      const Matrix work(64 * a.cols, 1, a.element);
+      host::LapackRoutine(host, a.element, "geqrf")(a.rows, a.cols, request.a, request.tau.data,
+                                                    work.view().data, 64 * a.cols);
+      return;
+    }
+    lapack::Request factoring = request;
+    factoring.routine =
+        request.form() == lapack::Form::lu ? lapack::Routine::getrf : lapack::Routine::potrf;
+    lapack::OnHost(factoring, host).run();
+  }
+
+  std::minstd_rand random_{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same problem each time.
+  Matrix pivots_;
+  Matrix tau_;
+  std::optional<PagedMatrix> old_a_;
+  std::optional<PagedMatrix> old_b_;
+};
+
+}  // namespace semblas::test

@@ -1,0 +1,221 @@
+#include "tests/lapack/linear.hpp"
+
+#include <gtest/gtest.h>
+
+#include "lapack/execute.hpp"
+#include "lapack/tasks.hpp"
+
+namespace semblas::test {
+namespace {
+
+using lapack::Request;
+using enum lapack::Routine;
+
+struct Shaped {
+  Request form;
+  Index m;
+  Index n;
+};
+
+/// Every routine in each of its forms, and for tall and wide matrices where it takes them.
+std::vector<Shaped> all_forms(Element element, Index n) {
+  const Op adjoint = lapack::adjoint_of(element);
+  const Index less = n / 2 + 1;
+  std::vector<Shaped> forms{{{gesv}, n, n}, {{getri}, n, n}, {{orgqr}, n, n}, {{orgqr}, n, less}};
+  for (const auto& [rows, cols] : {std::pair(n, n), {n, less}, {less, n}}) {
+    for (const Request& form :
+         {Request{getrf}, {geqrf}, {gels}, {.routine = gels, .op = adjoint}}) {
+      forms.push_back({form, rows, cols});
+    }
+  }
+  for (const Op op : {Op::none, Op::transpose, adjoint})
+    forms.push_back({{.routine = getrs, .op = op}, n, n});
+  for (const Op op : {Op::none, adjoint}) {
+    forms.push_back({{ormqr, Side::left, {}, op}, n, less});
+    forms.push_back({{ormqr, Side::right, {}, op}, n, n});
+  }
+  for (const Uplo uplo : {Uplo::lower, Uplo::upper}) {
+    for (const auto routine : {potrf, potrs, posv, potri})
+      forms.push_back({{routine, {}, uplo}, n, n});
+    for (const Diag diag : {Diag::non_unit, Diag::unit}) {
+      forms.push_back({{trtri, {}, uplo, Op::none, diag}, n, n});
+      forms.push_back({{trtrs, {}, uplo, diag == Diag::unit ? adjoint : Op::none, diag}, n, n});
+    }
+  }
+  return forms;
+}
+
+void expect_right(TestRuntime& runtime, const Shaped& shaped, Element element, Index vectors) {
+  const Request& form = shaped.form;
+  SCOPED_TRACE(testing::Message() << "routine " << int(form.routine) << ", element " << int(element)
+                                  << ", side " << int(form.side) << ", uplo " << int(form.uplo)
+                                  << ", op " << int(form.op) << ", " << shaped.m << " x "
+                                  << shaped.n);
+  const LinearProblem problem(form, element, shaped.m, shaped.n, vectors);
+  ASSERT_TRUE(run(runtime, problem.request));
+  EXPECT_LT(problem.residual(), 1);
+  EXPECT_TRUE(problem.has_kept_the_rest());
+}
+
+void expect_all_right(const Settings& settings, Element element, Index n, Index vectors) {
+  TestRuntime runtime(settings);
+  for (const Shaped& shaped : all_forms(element, n))
+    expect_right(runtime, shaped, element, vectors);
+  EXPECT_EQ(runtime.counters().host_panels > 0, settings.panels == Panels::host);
+  for (const int gpu : runtime.runtime().gpus) {
+    EXPECT_GT(runtime.device(gpu).flops, 0);
+    if (settings.memory.bytes == 0) continue;
+    EXPECT_LE(runtime.device(gpu).peak_bytes, settings.memory.bytes);
+  }
+}
+
+Settings tiled(int gpus, Panels panels, Index tile) {
+  Settings settings = always(gpus);
+  settings.panels = panels;
+  settings.tile = tile;
+  return settings;
+}
+
+TEST(Linear, EveryFormIsRightInTiles) {
+  expect_all_right(tiled(3, Panels::host, 8), Element::d, 37, 19);
+  expect_all_right(tiled(2, Panels::device, 8), Element::z, 33, 9);
+  expect_all_right(tiled(1, Panels::host, 16), Element::c, 37, 1);
+  expect_all_right(tiled(1, Panels::device, 2), Element::s, 7, 3);
+}
+
+TEST(Linear, EveryFormIsRightAsTheModelCutsIt) {
+  expect_all_right(tiled(1, Panels::device, 0), Element::z, 2, 1);
+  expect_all_right(tiled(1, Panels::host, 0), Element::d, 300, 5);
+}
+
+TEST(Linear, EveryFormIsRightOutOfCore) {
+  for (const int gpus : {1, 2}) {
+    Settings settings = tiled(gpus, gpus == 1 ? Panels::device : Panels::host, 0);
+    settings.memory.bytes = Index{128} * 128 * 8 / 3;
+    expect_all_right(settings, Element::d, 128, 3);
+  }
+}
+
+// For a person to run: it takes minutes.
+TEST(Linear, DISABLED_LargeFactorsAreRight) {
+  for (const Index memory_bytes : {Index{0}, Index{3000} * 3000 * 8 / 4}) {
+    Settings settings = always(memory_bytes == 0 ? 2 : 1);
+    settings.memory.bytes = memory_bytes;
+    TestRuntime runtime(settings);
+    for (const Shaped& shaped : std::vector<Shaped>{{{gesv}, 3000, 3000},
+                                                    {{getrf}, 3000, 1000},
+                                                    {{getrf}, 1000, 3000},
+                                                    {{posv}, 3000, 3000},
+                                                    {{potrf, {}, Uplo::upper}, 3000, 3000},
+                                                    {{geqrf}, 3000, 3000},
+                                                    {{gels}, 3000, 1000},
+                                                    {{geqrf}, 1000, 3000}}) {
+      expect_right(runtime, shaped, Element::d, 2);
+    }
+  }
+}
+
+TEST(Linear, TheCheckSeesOneWrongElement) {
+  TestRuntime runtime(always());
+  for (const Shaped& shaped : all_forms(Element::d, 6)) {
+    const LinearProblem problem(shaped.form, Element::d, shaped.m, shaped.n);
+    ASSERT_TRUE(run(runtime, problem.request));
+    const MatrixView result = shaped.form.has_b() ? problem.request.b : problem.request.a;
+    const Index i = !shaped.form.has_b() && shaped.form.uplo == Uplo::lower ? 1 : 0;
+    const Index j = shaped.form.has_b() ? 0 : 1 - i;
+    set(result, i, j, get(result, i, j) + 1e-6);
+    EXPECT_GT(problem.residual(), 1) << "routine " << int(shaped.form.routine);
+  }
+}
+
+TEST(Linear, WhatNeedsAnInfoReachesTheHostUntouched) {
+  for (const Panels panels : {Panels::host, Panels::device}) {
+    TestRuntime runtime(tiled(2, panels, 8));
+    for (const auto routine : {gesv, posv, gels, getri, potri, trtrs, trtri}) {
+      LinearProblem problem({routine}, Element::d, 30, 30);
+      for (Index i = routine == posv ? 21 : 0; i < 30; ++i) problem.plant(i, 21, 0);
+      EXPECT_FALSE(run(runtime, problem.request)) << "routine " << int(routine);
+      EXPECT_TRUE(problem.is_untouched());
+    }
+    expect_right(runtime, {{gesv}, 30, 30}, Element::d, 1);
+  }
+}
+
+TEST(Linear, NanIsNotLeftToCusolver) {
+  TestRuntime runtime(tiled(1, Panels::device, 8));
+  for (const auto routine : {getrf, potrf, geqrf}) {
+    LinearProblem problem({routine}, Element::d, 30, 30);
+    problem.plant(25, 20, nan);
+    EXPECT_FALSE(run(runtime, problem.request));
+    EXPECT_TRUE(problem.is_untouched());
+  }
+}
+
+/// Fails each `stride`th operation of a kind in turn, until the call has too few to meet the fault.
+void sweep_faults(Settings settings, lapack::Routine routine, Fault::Kind kind, Index stride) {
+  Index failures = 0;
+  for (Index count = 1, quiet = 0; quiet < 12; count += kind == Fault::Kind::alloc ? 1 : stride) {
+    SCOPED_TRACE(testing::Message()
+                 << "routine " << int(routine) << ", fault " << int(kind) << " at " << count);
+    settings.simulate_fault = {kind, count};
+    settings.simulate_seed = count;
+    std::optional<TestRuntime> runtime;
+    try {
+      runtime.emplace(settings);
+    } catch (const std::runtime_error&) {
+      continue;  // The fault kept the GPUs from starting.
+    }
+    runtime->runtime().has_warned = true;
+    const LinearProblem problem({routine}, Element::d, 24, 24);
+    const bool is_done = run(*runtime, problem.request);
+    ASSERT_TRUE(is_done ? problem.residual() < 1 : problem.is_untouched());
+    failures += is_done ? 0 : 1;
+    quiet = is_done ? quiet + stride : 0;
+  }
+  EXPECT_TRUE(failures > 0 || kind == Fault::Kind::alloc);
+}
+
+void sweep_all_faults(Index stride) {
+  if (on_real_gpu()) GTEST_SKIP() << "only the simulator fails on request";
+  for (const auto routine : {getrf, potrf, geqrf}) {
+    for (const auto kind :
+         {Fault::Kind::alloc, Fault::Kind::copy, Fault::Kind::kernel, Fault::Kind::lost}) {
+      sweep_faults(tiled(2, Panels::host, 6), routine, kind, stride);
+      sweep_faults(tiled(1, Panels::device, 6), routine, kind, stride);
+    }
+  }
+}
+
+TEST(Linear, AFaultLeavesTheInputForTheHost) { sweep_all_faults(5); }
+TEST(Linear, DISABLED_EveryFaultLeavesTheInputForTheHost) { sweep_all_faults(1); }
+
+TEST(Linear, SolvesFindTheFactorsResident) {
+  for (const Panels panels : {Panels::host, Panels::device}) {
+    TestRuntime runtime(tiled(1, panels, 32));
+    LinearProblem problem({gesv}, Element::d, 512, 512);
+    problem.request.routine = getrf;
+    ASSERT_TRUE(run(runtime, problem.request));
+    problem.request.routine = getrs;
+    ASSERT_TRUE(run(runtime, problem.request));
+    EXPECT_LT(problem.residual(), 1);
+    for (int solve = 0; solve < 3; ++solve) ASSERT_TRUE(run(runtime, problem.request));
+    EXPECT_LE(runtime.counters().bytes_to_device,
+              problem.a.bytes() * (panels == Panels::host ? 160 : 105) / 100);
+  }
+}
+
+TEST(Linear, OurOwnCallsGetTheHostsInfo) {
+  LinearProblem problem({gesv}, Element::d, 9, 9);
+  Statistics statistics;
+  const auto execute = [&] {
+    return lapack::execute(problem.request, host::default_library(), "dgesv",
+                           statistics.routine("dgesv"));
+  };
+  EXPECT_EQ(execute(), 0);
+  EXPECT_LT(problem.residual(), 1);
+  for (Index i = 0; i < 9; ++i) problem.plant(i, 4, 0);
+  EXPECT_EQ(execute(), 5);
+}
+
+}  // namespace
+}  // namespace semblas::test
