@@ -59,7 +59,7 @@ sched::Task Context::subtract(BlasCall product) const {
 void Context::run(sched::Job& job, bool is_final) {
   job.is_final = is_final;
   sched::Plan plan = plan_;
-  if (job.cuts == sched::Cuts::any) plan.row_cuts = plan.col_cuts = 1;
+  if (job.cuts == sched::Cuts::any) plan.grid = {};
   sched::run_job(graph_, job, plan);
   graph_.let_go();
 }
