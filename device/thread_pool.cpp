@@ -31,12 +31,6 @@ std::thread start_thread(const char* name, std::function<void()> body) {
   }
 }
 
-/// Waits for about as long as it takes to sleep and be woken. Yields, since cores may be short.
-void spin_until(FunctionRef<bool()> is_ready) {
-  const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(50);
-  while (!is_ready() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
-}
-
 /// Keeps one worker on the NUMA node that its loops ask for. Moving costs as much as a small loop,
 /// so it moves only after several in a row agree.
 class Placement {
@@ -73,7 +67,8 @@ class Placement {
 
 class ThreadPool::Loops {
  public:
-  Loops(int threads, const CpuSet& cpus) : threads_(threads), cpus_(cpus) {}
+  Loops(int threads, const CpuSet& cpus, std::chrono::microseconds spin)
+      : threads_(threads), cpus_(cpus), spin_(spin) {}
   ~Loops() {
     {
       const std::lock_guard lock(mutex_);
@@ -90,13 +85,14 @@ class ThreadPool::Loops {
 
     open(loop, helpers);
     loop.take_parts();
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock(mutex_, std::defer_lock);
+    lock_when(lock, [] { return true; });
     close(loop);
     if (loop.helpers == 0) return;
     lock.unlock();
-    spin_until([&] { return loop.helpers == 0; });
-    lock.lock();
-    left_.wait(lock, [&] { return loop.helpers == 0; });
+    const auto have_left = [&] { return loop.helpers == 0; };
+    lock_when(lock, have_left);
+    left_.wait(lock, have_left);
   }
 
  private:
@@ -113,9 +109,25 @@ class ThreadPool::Loops {
     }
   };
 
+  /// Takes the mutex once `is_ready`, or after the time for spinning. All threads come for it at
+  /// once, and if they slept on it each would wait for the one before it to be woken. Yields, since
+  /// cores may be short.
+  void lock_when(std::unique_lock<std::mutex>& lock, FunctionRef<bool()> is_ready) const {
+    const auto end = std::chrono::steady_clock::now() + spin_;
+    do {
+      if (is_ready() && lock.try_lock()) {
+        if (is_ready()) return;
+        lock.unlock();
+      }
+      std::this_thread::yield();
+    } while (std::chrono::steady_clock::now() < end);
+    lock.lock();
+  }
+
   void open(Loop& loop, Index helpers) {
     {
-      const std::lock_guard lock(mutex_);
+      std::unique_lock lock(mutex_, std::defer_lock);
+      lock_when(lock, [] { return true; });
       workers_.reserve(threads_);
       while (std::ssize(workers_) < helpers) {
         std::thread worker = start_thread("semblas-copy", [this] { work(); });
@@ -138,10 +150,11 @@ class ThreadPool::Loops {
   void work() {
     Placement placement(cpus_, threads_);
     while (true) {
-      spin_until([this] { return has_open_.load(); });
-      std::unique_lock lock(mutex_);
-      opened_.wait(lock, [this] { return has_open_ || is_closing_; });
+      std::unique_lock lock(mutex_, std::defer_lock);
+      lock_when(lock, [this] { return has_open_.load(); });
+      if (!has_open_ && !is_closing_) opened_.wait(lock);
       if (is_closing_) return;
+      if (!has_open_) continue;  // Woken too late for one loop, it stays up for the next.
       Loop& loop = *open_.front();
       ++loop.helpers;
       lock.unlock();
@@ -149,7 +162,7 @@ class ThreadPool::Loops {
       placement.prefer(loop.node);
       loop.take_parts();
 
-      lock.lock();
+      lock_when(lock, [] { return true; });
       close(loop);
       if (--loop.helpers == 0) left_.notify_all();
     }
@@ -157,6 +170,7 @@ class ThreadPool::Loops {
 
   const int threads_;
   const CpuSet cpus_;
+  const std::chrono::microseconds spin_;
   std::mutex mutex_;
   std::condition_variable opened_;
   std::condition_variable left_;
@@ -231,9 +245,9 @@ class ThreadPool::Jobs {
   std::thread thread_;
 };
 
-ThreadPool::ThreadPool(int threads) {
+ThreadPool::ThreadPool(int threads, std::chrono::microseconds spin) {
   const CpuSet cpus = CpuSet::of_job();
-  loops_ = std::make_unique<Loops>(threads, cpus);
+  loops_ = std::make_unique<Loops>(threads, cpus, spin);
   jobs_ = std::make_unique<Jobs>(cpus);
 }
 

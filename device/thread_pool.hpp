@@ -1,6 +1,7 @@
 // The library's own threads: some for parallel loops, and one for background jobs.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 
@@ -14,8 +15,9 @@ namespace semblas::device {
 /// may call these functions at once; the child of a fork may call none, nor the destructor.
 class ThreadPool {
  public:
-  /// `threads` counts the caller of `run`, but not the background thread.
-  explicit ThreadPool(int threads);
+  /// `threads` counts the caller of `run`, but not the background thread. A thread of a loop that
+  /// has nothing to do stays awake for `spin`.
+  explicit ThreadPool(int threads, std::chrono::microseconds spin = std::chrono::microseconds(50));
   /// Finishes the queued jobs and joins the threads. A pool that is leaked does not delay exit.
   ~ThreadPool();
   ThreadPool(const ThreadPool&) = delete;
