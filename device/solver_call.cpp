@@ -75,7 +75,7 @@ bool SolverCall::is_within_limits() const {
     case Solver::syevd:
       return a.cols <= 24576;  // It has failed from about 25000.
     case Solver::gesvd:
-      return std::max(a.ld * a.cols, u.ld * u.cols) <= most_elements;
+      return a.rows >= a.cols && std::max(a.ld * a.cols, u.ld * u.cols) <= most_elements;
     default:
       return a.rows * a.cols <= most_elements;
   }
