@@ -15,7 +15,7 @@ bool has_protection() { return PageTracker::start() != nullptr; }
 class Reuse : public testing::TestWithParam<Tracking> {
  protected:
   void SetUp() override {
-    if (GetParam() == Tracking::protect && !has_protection()) GTEST_SKIP() << "no page protection";
+    if (GetParam() != Tracking::hash && !has_protection()) GTEST_SKIP() << "no page protection";
   }
 };
 INSTANTIATE_TEST_SUITE_P(, Reuse,

@@ -36,6 +36,8 @@ if [[ $who == --user ]] && ((EUID == 0)); then
 fi
 
 [[ ${SEMBLAS_TEST_GPU:-} == 1 ]] || export SEMBLAS_SIMULATE=${SEMBLAS_SIMULATE:-h100}
+# CUDA's descriptors are beyond our care: a program must not close them. SKIP= runs those cases too.
+[[ -n ${SEMBLAS_SIMULATE:-} ]] || export SKIP=${SKIP-/(all_descriptors_closed|locked_down_between_calls)$}
 export SEMBLAS_OFFLOAD=always SEMBLAS_REPORT=$work/reports/%p.json
 "${as_user[@]}" bash run.sh programs env "LD_PRELOAD=$work/lib/libsemblas.so"
 
