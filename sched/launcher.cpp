@@ -11,6 +11,7 @@
 
 #include "cache/libc_calls.hpp"
 #include "device/blocked_signals.hpp"
+#include "device/program_cuda.hpp"
 #include "device/real_cores.hpp"
 #include "sched/program_state.hpp"
 
@@ -78,11 +79,14 @@ void shut_down() {
 
 Stage start_runtime(const host::Library& host) noexcept {
   try {
+    Settings chosen = settings();
+    if (chosen.tracking == Tracking::automatic && device::program_may_use_hmm()) {
+      chosen.tracking = Tracking::hash;
+    }
     device::Opened opened = device::open_driver(settings(), host);
     statistics().set(&Setup::simulated, opened.simulated);
     statistics().set(&Setup::no_gpu, opened.no_gpu);
     if (!opened.driver) return Stage::no_gpu;
-    Settings chosen = settings();
     if (chosen.tracking == Tracking::automatic && !cache::libc_calls_reach_us()) {
       chosen.tracking = Tracking::hash;
     }
@@ -92,6 +96,17 @@ Stage start_runtime(const host::Library& host) noexcept {
     return Stage::no_gpu;
   }
   return std::atexit(shut_down) == 0 ? Stage::running : Stage::no_gpu;
+}
+
+/// Whether this thread's objects have been destroyed, and so those that cuBLAS keeps for it. exit()
+/// does that before it runs any handler or static destructor.
+bool has_thread_ended() {
+  static thread_local bool has_ended = false;
+  struct Witness {
+    ~Witness() { has_ended = true; }
+  };
+  static thread_local const Witness witness;
+  return has_ended;
 }
 
 /// Says whether this thread is the one to start the runtime.
@@ -155,6 +170,7 @@ Launch launch_for(const Call& call, const Caller& caller, bool wants_gpus) {
   if (reached == Stage::no_gpu) return {nullptr, HostReason::no_gpu};
   // CUDA does not survive a fork, and our locks and threads are the parent's.
   if (owner != 0 && owner != getpid()) return {nullptr, HostReason::forked};
+  if (reached == Stage::running && has_thread_ended()) return {nullptr, HostReason::exiting};
   return {reached == Stage::running ? runtime : nullptr};
 }
 

@@ -28,6 +28,17 @@ cublasStatus_t call_cublas(const char* caller, double seconds,
   return error == lost_error ? CUBLAS_STATUS_EXECUTION_FAILED : CUBLAS_STATUS_NOT_INITIALIZED;
 }
 
+/// cuBLASLt has thread-local objects with destructors.
+void use_thread_objects(const char* caller) {
+  static thread_local bool are_destroyed = false;
+  struct Objects {
+    ~Objects() { are_destroyed = true; }
+  };
+  static thread_local const Objects objects;
+  if (!are_destroyed) return;
+  breach(Rule::lifetime, std::string(caller) + " after its thread's objects were destroyed");
+}
+
 bool has_valid_shape(const MatrixView& view) {
   return view.rows >= 0 && view.cols >= 0 && view.ld >= std::max<Index>(view.rows, 1);
 }
@@ -165,6 +176,7 @@ cublasStatus_t semblas::device::sim::call_on(cublasHandle_t handle, const char* 
 }
 
 cublasStatus_t semblas::device::sim::issue(cublasHandle_t handle, const CublasCall& arguments) {
+  use_thread_objects(arguments.name);
   return call_on(handle, arguments.name, delay::issue, [&](Machine& machine) {
     const BlasCall& call = arguments.call;
     if (arguments.steps && std::min(arguments.steps->b, arguments.steps->c) < 1) {

@@ -4,11 +4,12 @@ Those that CI does not install are skipped unless they are on PATH: octave, Rscr
 WHEELS_PYTHON may name an interpreter that has NumPy and SciPy from their wheels.
 """
 
+import json
 import os
 import shutil
 import unittest
 
-from tests.src.harness import AUTO, LIB, PRELOAD, PROGRAMS, PYTHON, STAND_INS, Case
+from tests.src.harness import ALWAYS, AUTO, LIB, PRELOAD, PROGRAMS, PYTHON, STAND_INS, Case
 
 ORDER = 1500
 WHEELS_PYTHON = os.environ.get("WHEELS_PYTHON")
@@ -35,6 +36,18 @@ class Programs(Case):
 
     def test_fortran_linked_only_against_the_stand_ins(self) -> None:
         self.check({}, self.build("solve.f90", *LINK, "-lblas", "-llapack"), ORDER)
+
+    def test_program_whose_own_kernels_may_use_hmm_gets_no_protection(self) -> None:
+        driver = self.build("cuda_driver.c", "-Wl,-soname,libcuda.so.1", name="libcuda.so.1")
+        program = self.build("product.c", "-lopenblas")
+
+        def tracking(way: dict[str, str]) -> str:
+            self.launch(ALWAYS | way, program, 50)
+            return str(json.loads((self.folder / "report.json").read_text())["tracking"])
+
+        with_driver = {"LD_PRELOAD": f"{PRELOAD['LD_PRELOAD']} {driver}"}
+        self.assertEqual(tracking(with_driver), tracking(PRELOAD))
+        self.assertEqual(tracking(with_driver | {"HAS_CONTEXT": "1"}), "hash")
 
     def test_debians_numpy_and_scipy(self) -> None:
         for way in PRELOAD, STAND_INS:
