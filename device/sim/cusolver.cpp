@@ -83,7 +83,7 @@ class Decoder {
     const Index m = call_.a.rows;
     const Index n = call_.a.cols;
     const auto is_known = [](signed char job) { return job == 'A' || job == 'S' || job == 'N'; };
-    require(m >= n && is_known(job_u) && is_known(job_vt) && ldu >= m && ldvt >= n);
+    require(is_known(job_u) && is_known(job_vt) && ldu >= m && ldvt >= n);
     if (job_u != 'N') call_.u = matrix(u, m, job_u == 'A' ? m : n, ldu, u_type);
     if (job_vt != 'N') call_.vt = matrix(vt, n, n, ldvt, vt_type);
     return *this;
@@ -102,6 +102,8 @@ class Decoder {
   cusolverStatus_t issue(cusolverDnHandle_t handle, const char* name, const Buffers& buffers) {
     call_.info = {pointer_to(address_of(buffers.info)), 1, 1, 1, Element::int32};
     return translate(call_on(handle->blas, name, delay::issue, [&](Machine& machine) {
+      // Its query lets a wide matrix pass.
+      require(call_.routine != Solver::gesvd || call_.a.rows >= call_.a.cols);
       if (!is_valid_) return CUBLAS_STATUS_INVALID_VALUE;
       check_use(name, buffers);
       cudaStream_t stream = handle->blas->stream;
