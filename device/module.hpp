@@ -10,6 +10,9 @@ namespace semblas::device {
 /// How Opened::no_gpu begins when the module of an older CUDA might work.
 inline constexpr std::string_view driver_too_old = "the NVIDIA driver is too old";
 
+/// The path of libsemblas-NAME.so, as seen from lib/, lib/semblas/ or bin/; empty if there is none.
+std::string find_module(const std::string& name);
+
 /// A module's one export. It does for this module what open_driver promises.
 extern "C" [[gnu::visibility("default")]] void semblas_open_module(const Settings& settings,
                                                                    const host::Library& host,

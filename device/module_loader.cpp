@@ -32,17 +32,6 @@ std::string own_folder() {
   return path.substr(0, path.rfind('/'));
 }
 
-/// The module's path as seen from lib/, lib/semblas/ or bin/; empty if it is not installed.
-std::string find_module(const std::string& name) {
-  const std::string folder = own_folder();
-  for (const char* way : {"/semblas/", "/", "/../lib/semblas/"}) {
-    std::string path = folder;
-    path.append(way).append("libsemblas-").append(name).append(".so");
-    if (access(path.c_str(), F_OK) == 0) return path;
-  }
-  return {};
-}
-
 /// Returns whether the module could be loaded. It is never closed: CUDA leaves threads behind.
 bool open_module(const std::string& path, const Settings& settings, const host::Library& host,
                  Opened& opened) {
@@ -85,6 +74,16 @@ Opened open_cuda(const Settings& settings, const host::Library& host) {
 }
 
 }  // namespace
+
+std::string find_module(const std::string& name) {
+  const std::string folder = own_folder();
+  for (const char* way : {"/semblas/", "/", "/../lib/semblas/"}) {
+    std::string path = folder;
+    path.append(way).append("libsemblas-").append(name).append(".so");
+    if (access(path.c_str(), F_OK) == 0) return path;
+  }
+  return {};
+}
 
 Opened open_driver(const Settings& settings, const host::Library& host) {
   if (settings.gpus == 0) return {.no_gpu = "SEMBLAS_GPUS is 0"};

@@ -17,6 +17,8 @@ class Call {
   /// What it amounts to on the host.
   virtual device::HostWork host_work() const = 0;
   virtual Plan plan(const CostModel& model, const Situation& situation) const = 0;
+  /// Whether its times say how far the model errs for other calls.
+  virtual bool teaches_model() const { return true; }
 
   /// The graph has leased the operands, and is finished afterwards.
   virtual void add_tasks(Graph& graph, const Plan& plan) const = 0;

@@ -147,7 +147,7 @@ std::optional<HostReason> Attempt::run() {
       runtime_.statistics.offload_seconds += end_seconds - runtime_.busy_since_seconds;
     }
     if (!reason && began_alone && number_ == runtime_.started_calls && !check_ &&
-        !runtime_.settings.reproducible) {
+        !runtime_.settings.reproducible && call_.teaches_model()) {
       runtime_.model.learn_from_gpus(decision.plan(), end_seconds - begin_seconds);
     }
   }
@@ -185,7 +185,9 @@ void forward_timed(Runtime& runtime, const Call& call, const Caller& caller, Hos
   const double seconds = cores.now() - begin_seconds;
   caller.statistics.host_seconds += seconds;
   const device::Lock lock(runtime.mutex, std::try_to_lock);
-  if (lock && !runtime.settings.reproducible) runtime.model.learn_from_host(work, seconds);
+  if (lock && !runtime.settings.reproducible && call.teaches_model()) {
+    runtime.model.learn_from_host(work, seconds);
+  }
 }
 
 /// The same before there is a runtime, so that the launcher learns from it.

@@ -11,4 +11,5 @@ endif()
 set_target_properties(semblas PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 install(TARGETS semblas LIBRARY DESTINATION lib)
 
+add_subdirectory(lapacke)
 add_subdirectory(stand_in)

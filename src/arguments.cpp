@@ -101,6 +101,10 @@ Uplo Arguments::uplo() { return option("UL", cblas_upper) == 0 ? Uplo::upper : U
 
 Diag Arguments::diag() { return option("NU", cblas_non_unit) == 0 ? Diag::non_unit : Diag::unit; }
 
+char Arguments::letter(std::string_view letters) {
+  return letters[std::min(option(letters, 0), letters.size() - 1)];
+}
+
 Index Arguments::size() {
   const Index value = integer();
   require(value >= 0);

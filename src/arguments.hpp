@@ -37,7 +37,11 @@ class Arguments {
   Side side();
   Uplo uplo();
   Diag diag();
+  /// A Fortran option in upper case; valid if it is one of `letters`.
+  char letter(std::string_view letters);
+  Index integer();
   Index size();
+  std::byte* pointer() { return pointer_to(next_word()); }
   AnyScalar scalar();
   AnyScalar real_scalar();
   /// A pointer and a leading dimension. The shape is that of the matrix after `op`.
@@ -54,8 +58,12 @@ class Arguments {
 
   /// A Fortran call's integer at a position from 1, whatever has been read.
   Index integer_at(int position) const;
+  std::byte* pointer_at(int position) const { return pointer_to(word(position - 1)); }
+  /// Of the argument last read.
+  int position() const { return position_; }
   /// The first three sizes that were read.
   const Shape& shape() const { return shape_; }
+  bool is_wide() const { return is_wide_; }
   bool is_row_major() const { return is_row_major_; }
   bool is_valid() const { return is_valid_; }
   bool is_query() const { return is_query_; }
@@ -72,7 +80,6 @@ class Arguments {
   Index word(std::size_t i) const;
   Index next_word();
   void call(void* routine, bool as_query) const;
-  Index integer();
   std::size_t option(std::string_view letters, int first_code);
   AnyScalar scalar_of(Element element);
 

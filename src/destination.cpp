@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "device/module.hpp"
 #include "host/search.hpp"
 
 namespace semblas::exports {
@@ -102,11 +103,36 @@ Destination find_beside_gemm(const Spelling& spelling, std::string_view name, co
   return destination;
 }
 
+/// Our module with Netlib's LAPACKE, which takes 32-bit integers.
+std::optional<Object> load_own_lapacke() {
+  const std::string path = device::find_module("lapacke");
+  std::string reason;
+  return path.empty() ? std::nullopt : host::load_object(path, reason);
+}
+
+/// A LAPACKE that calls the Fortran names brings its calls to us by itself. MKL's does not, so
+/// Netlib's takes its place.
+Destination find_lapacke(const std::string& symbol, const void* caller) {
+  const auto in_scope = bind_in_scope(symbol, caller);
+  const Binding own = in_scope ? *in_scope : bind_anywhere(symbol, caller);
+  const bool is_replaced = !own.owner || (own.owner->find("MKL_Get_Version") != nullptr &&
+                                          !LoadedLibrary::of(*own.owner, {}).has_wide_integers());
+  const std::optional<Object> netlib = is_replaced ? load_own_lapacke() : std::nullopt;
+  if (!netlib && !own.owner) host::exit_for_want_of(symbol);
+  if (!netlib) return {own.callers, own.address};
+  if (void* const asks = own.owner ? own.owner->find("LAPACKE_get_nancheck") : nullptr) {
+    reinterpret_cast<void (*)(int)>(netlib->find("LAPACKE_set_nancheck"))(
+        reinterpret_cast<int (*)()>(asks)());
+  }
+  return {own.callers, netlib->find(symbol)};
+}
+
 }  // namespace
 
 Destination find_destination(const Spelling& spelling, std::string_view name, const void* caller,
                              bool writes_integers) {
   const std::string symbol = spelling.symbol(name);
+  if (spelling.interface == Interface::lapacke) return find_lapacke(symbol, caller);
   const std::string plain_symbol = spelling.plain_symbol(name);
   const bool is_exported = spelling.entrance == Entrance::exported;
 

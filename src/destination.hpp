@@ -18,7 +18,7 @@ struct Destination {
   /// Takes invalid calls: the caller's own routine, which knows the caller's xerbla, even where
   /// SEMBLAS_HOST_BLAS takes the others. Without a target, it is xerbla itself, or null.
   void* rejecter = nullptr;
-  /// Null if the target only shares its name with a BLAS routine.
+  /// Null if the target takes every call: it only shares a routine's name, or is LAPACKE's.
   const host::LoadedLibrary* library = nullptr;
   /// Whether the caller passes 64-bit integers. If the library does not take them, it reads their
   /// lower halves.

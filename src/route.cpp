@@ -24,8 +24,8 @@ static_assert(offsetof(Route, first_caller) == SEMBLAS_ROUTE_FIRST_CALLER &&
 constinit std::atomic<bool> has_module_routes = false;
 
 std::uint64_t gate_limit(const Routine& routine, const Destination& to) {
-  const bool must_see_all = to.library == nullptr || to.target == nullptr ||
-                            to.rejecter != to.target ||
+  if (to.library == nullptr) return UINT64_MAX;
+  const bool must_see_all = to.target == nullptr || to.rejecter != to.target ||
                             to.is_wide != to.library->has_wide_integers();
   const Settings& asked = settings();
   if (must_see_all || !asked.report.empty() || asked.offload == Offload::always) return 0;

@@ -12,7 +12,7 @@ namespace semblas::exports {
 
 class Entry;
 
-enum class Interface : std::uint8_t { none, fortran, cblas };
+enum class Interface : std::uint8_t { none, fortran, cblas, lapacke };
 enum class Entrance : std::uint8_t { exported, stand_in, julia };
 
 struct Routine {

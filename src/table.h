@@ -12,6 +12,7 @@
 // exceed the call's true volume but never fall short of it.
 #define SEMBLAS_ROUTINES(X) \
   SEMBLAS_FORWARDED_ROUTINES(X) \
+  SEMBLAS_SPECTRAL_ROUTINES(X) \
   SEMBLAS_SDCZ(X, gemm,   GEMM,   gemm,  cblas, level3, 3, 4, 5, 0) \
   SEMBLAS_SDCZ(X, gemmt,  GEMMT,  gemmt, cblas, level3, 4, 4, 5, 0) \
   SEMBLAS_SDCZ(X, gemmtr, GEMMTR, gemmt, cblas, level3, 4, 4, 5, 0) \
@@ -37,22 +38,40 @@
   SEMBLAS_CZ  (X, her,    HER,    her,   cblas, level2, 2, 2, 0, 0) \
   SEMBLAS_SD  (X, syr2,   SYR2,   syr2,  cblas, level2, 2, 2, 0, 0) \
   SEMBLAS_CZ  (X, her2,   HER2,   her2,  cblas, level2, 2, 2, 0, 0) \
-  SEMBLAS_SDCZ(X, getrf,  GETRF,  getrf, none,  level3, 1, 2, 2, 0) \
-  SEMBLAS_SDCZ(X, getrs,  GETRS,  getrs, none,  level2, 2, 2, 3, 0) \
-  SEMBLAS_SDCZ(X, gesv,   GESV,   gesv,  none,  level3, 1, 1, 1, 2) \
-  SEMBLAS_SDCZ(X, getri,  GETRI,  getri, none,  level3, 1, 1, 1, 0) \
-  SEMBLAS_SDCZ(X, potrf,  POTRF,  potrf, none,  level3, 2, 2, 2, 0) \
-  SEMBLAS_SDCZ(X, potrs,  POTRS,  potrs, none,  level2, 2, 2, 3, 0) \
-  SEMBLAS_SDCZ(X, posv,   POSV,   posv,  none,  level3, 2, 2, 2, 3) \
-  SEMBLAS_SDCZ(X, potri,  POTRI,  potri, none,  level3, 2, 2, 2, 0) \
-  SEMBLAS_SDCZ(X, trtrs,  TRTRS,  trtrs, none,  level2, 4, 4, 5, 0) \
-  SEMBLAS_SDCZ(X, trtri,  TRTRI,  trtri, none,  level3, 3, 3, 3, 0) \
-  SEMBLAS_SDCZ(X, geqrf,  GEQRF,  geqrf, none,  level3, 1, 2, 2, 0) \
-  SEMBLAS_SD  (X, ormqr,  ORMQR,  ormqr, none,  level2, 3, 4, 5, 5) \
-  SEMBLAS_CZ  (X, unmqr,  UNMQR,  ormqr, none,  level2, 3, 4, 5, 5) \
-  SEMBLAS_SD  (X, orgqr,  ORGQR,  orgqr, none,  level3, 1, 2, 3, 3) \
-  SEMBLAS_CZ  (X, ungqr,  UNGQR,  orgqr, none,  level3, 1, 2, 3, 3) \
-  SEMBLAS_SDCZ(X, gels,   GELS,   gels,  none,  level3, 2, 3, 3, 4)
+  SEMBLAS_SDCZ(X, getrf,  GETRF,  getrf, lapacke, level3, 1, 2, 2, 0) \
+  SEMBLAS_SDCZ(X, getrs,  GETRS,  getrs, lapacke, level2, 2, 2, 3, 0) \
+  SEMBLAS_SDCZ(X, gesv,   GESV,   gesv,  lapacke, level3, 1, 1, 1, 2) \
+  SEMBLAS_SDCZ(X, getri,  GETRI,  getri, lapacke, level3, 1, 1, 1, 0) \
+  SEMBLAS_SDCZ(X, potrf,  POTRF,  potrf, lapacke, level3, 2, 2, 2, 0) \
+  SEMBLAS_SDCZ(X, potrs,  POTRS,  potrs, lapacke, level2, 2, 2, 3, 0) \
+  SEMBLAS_SDCZ(X, posv,   POSV,   posv,  lapacke, level3, 2, 2, 2, 3) \
+  SEMBLAS_SDCZ(X, potri,  POTRI,  potri, lapacke, level3, 2, 2, 2, 0) \
+  SEMBLAS_SDCZ(X, trtrs,  TRTRS,  trtrs, lapacke, level2, 4, 4, 5, 0) \
+  SEMBLAS_SDCZ(X, trtri,  TRTRI,  trtri, lapacke, level3, 3, 3, 3, 0) \
+  SEMBLAS_SDCZ(X, geqrf,  GEQRF,  geqrf, lapacke, level3, 1, 2, 2, 0) \
+  SEMBLAS_SD  (X, ormqr,  ORMQR,  ormqr, lapacke, level2, 3, 4, 5, 5) \
+  SEMBLAS_CZ  (X, unmqr,  UNMQR,  ormqr, lapacke, level2, 3, 4, 5, 5) \
+  SEMBLAS_SD  (X, orgqr,  ORGQR,  orgqr, lapacke, level3, 1, 2, 3, 3) \
+  SEMBLAS_CZ  (X, ungqr,  UNGQR,  orgqr, lapacke, level3, 1, 2, 3, 3) \
+  SEMBLAS_SDCZ(X, gels,   GELS,   gels,  lapacke, level3, 2, 3, 3, 4)
+
+#define SEMBLAS_SPECTRAL_ROUTINES(X) \
+  SEMBLAS_SD  (X, syev,  SYEV,  syev,  lapacke, level3, 3, 3, 3, 0) \
+  SEMBLAS_CZ  (X, heev,  HEEV,  syev,  lapacke, level3, 3, 3, 3, 0) \
+  SEMBLAS_SD  (X, syevd, SYEVD, syevd, lapacke, level3, 3, 3, 3, 0) \
+  SEMBLAS_CZ  (X, heevd, HEEVD, syevd, lapacke, level3, 3, 3, 3, 0) \
+  SEMBLAS_SD  (X, syevr, SYEVR, syevr, lapacke, level3, 4, 4, 4, 0) \
+  SEMBLAS_CZ  (X, heevr, HEEVR, syevr, lapacke, level3, 4, 4, 4, 0) \
+  SEMBLAS_SD  (X, syevx, SYEVX, syevx, lapacke, level3, 4, 4, 4, 0) \
+  SEMBLAS_CZ  (X, heevx, HEEVX, syevx, lapacke, level3, 4, 4, 4, 0) \
+  SEMBLAS_SD  (X, sygv,  SYGV,  sygv,  lapacke, level3, 4, 4, 4, 0) \
+  SEMBLAS_CZ  (X, hegv,  HEGV,  sygv,  lapacke, level3, 4, 4, 4, 0) \
+  SEMBLAS_SD  (X, sygvd, SYGVD, sygvd, lapacke, level3, 4, 4, 4, 0) \
+  SEMBLAS_CZ  (X, hegvd, HEGVD, sygvd, lapacke, level3, 4, 4, 4, 0) \
+  SEMBLAS_SD  (X, sygvx, SYGVX, sygvx, lapacke, level3, 5, 5, 5, 0) \
+  SEMBLAS_CZ  (X, hegvx, HEGVX, sygvx, lapacke, level3, 5, 5, 5, 0) \
+  SEMBLAS_SDCZ(X, gesvd, GESVD, gesvd, lapacke, level3, 3, 4, 3, 4) \
+  SEMBLAS_SDCZ(X, gesdd, GESDD, gesdd, lapacke, level3, 2, 3, 2, 3)
 
 // Heavy routines with no GPU version, taken only so that a report can time them by name.
 #define SEMBLAS_FORWARDED_ROUTINES(X) \
@@ -94,6 +113,8 @@
   S(cblas_##name##_64,       cblas,   suffixed,       exported, __VA_ARGS__) \
   S(scipy_cblas_##name,      cblas,   scipy,          exported, __VA_ARGS__) \
   S(scipy_cblas_##name##64_, cblas,   scipy_suffixed, exported, __VA_ARGS__) \
+  S(LAPACKE_##name,          lapacke, plain,          exported, __VA_ARGS__) \
+  S(LAPACKE_##name##_work,   lapacke, plain,          exported, __VA_ARGS__) \
   S(name##_,                 fortran, plain,          stand_in, __VA_ARGS__) \
   S(cblas_##name,            cblas,   plain,          stand_in, __VA_ARGS__) \
   S(name##_64_,              fortran, suffixed,       julia,    __VA_ARGS__) \

@@ -9,7 +9,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 build_packages=(g++ gfortran cmake ninja-build libopenblas-dev libblas-dev liblapack-dev libfmt-dev
-  libxxhash-dev libboost-dev nlohmann-json3-dev libcli11-dev libmpc-dev)
+  libxxhash-dev libboost-dev nlohmann-json3-dev libcli11-dev libmpc-dev liblapacke-dev)
 test_packages=(libgtest-dev libbenchmark-dev libblas-test liblapack-test libopenblas64-0 pkgconf
   jq python3-numpy python3-scipy)
 lint_packages=(clang-format clang-tidy shellcheck git python3-venv)

@@ -9,3 +9,6 @@ foreach(way IN ITEMS preload stand_ins)
       ${CMAKE_CURRENT_SOURCE_DIR}/offloaded.py ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${way} ${group})
   endforeach()
 endforeach()
+
+add_test(NAME netlib_eig COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/eig.py
+  ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})

@@ -10,7 +10,9 @@ BLAS = "gemm(tr?)?|gemv|ger[uc]?|(sy|he)(m[mv]|r2?k?)|tr[ms][mv]"
 LINEAR = "(ge|po)(tr[fsi]|sv)|trtr[si]|geqrf|(or|un)[mg]qr|gels"
 STEM = f"[sdcz]({BLAS}|{LINEAR})"
 TIMED = "g[eg]e(v[x3]?|s)|gels[dsy]|gglse|geqp3|gejsv|(ge|po|tr)con|(ps|sy|he)trf|trsyl"
-OURS = re.compile(f"(scipy_)?(cblas_)?({STEM}|[sdcz]({TIMED}))_?(64_?)?|semblas_.*", re.IGNORECASE)
+SPECTRAL = "(sy|he)(ev[drx]?|gv[dx]?)|gesvd|gesdd"
+NAME = f"{STEM}|[sdcz]({TIMED}|{SPECTRAL})"
+OURS = re.compile(f"(scipy_)?(cblas_|LAPACKE_)?({NAME})_?(64_?|work)?|semblas_.*", re.IGNORECASE)
 WRAPPERS = {"dlclose", "ioctl", "mremap"}
 
 

@@ -129,4 +129,5 @@ def level2() -> None:
             same(a, expected)
 
 
-{"spellings": spellings, "gemmt": gemmt, "level2": level2}[sys.argv[1]]()
+if __name__ == "__main__":
+    {"spellings": spellings, "gemmt": gemmt, "level2": level2}[sys.argv[1]]()

@@ -1,0 +1,148 @@
+#include "lapack/spectral.hpp"
+
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+namespace semblas::lapack {
+namespace {
+
+using device::SolverCall;
+using device::Stream;
+using sched::Access;
+using Views = std::span<const MatrixView>;
+
+/// Longer than any host takes.
+constexpr double never_seconds = 1e9;
+/// For the small kernels, and the three times that the host waits for the GPU.
+constexpr double latency_seconds = 300e-6;
+
+/// LAPACK scales a matrix whose largest element is below this, or above its reciprocal.
+double least_safe_norm(Element element) {
+  return with_scalar(element, []<Scalar T>(T) {
+    using Limits = std::numeric_limits<Real<T>>;
+    return std::sqrt(double{Limits::min()}) / Limits::epsilon();
+  });
+}
+
+void require_safe_norm(sched::Graph& graph, int gpu, const MatrixView& a) {
+  const double least = least_safe_norm(a.element);
+  const std::array limits{0.0, least, 1 / least};
+  const MatrixView flags = graph.workspace(std::ssize(limits), 1, Element::int32);
+  graph.add({.name = "range check",
+             .operands = {{a}, {flags, Access::write}},
+             .on_device =
+                 [limits](Stream& stream, Views views) {
+                   stream.fill(views[1], diagonals::all, 0);
+                   for (Index i = 0; i < std::ssize(limits); ++i) {
+                     stream.flag_beyond(views[0], diagonals::all, limits[i],
+                                        views[1].block({i, i + 1}, {0, 1}));
+                   }
+                 }},
+            gpu);
+  graph.bring_home(flags);
+  const auto* const is_beyond = flags.as<std::int32_t>();
+  const bool is_tiny = is_beyond[0] != 0 && is_beyond[1] == 0;
+  if (is_tiny || is_beyond[2] != 0) throw sched::Declined();
+}
+
+Stream& compute_stream(sched::Graph& graph, int gpu) {
+  return graph.runtime().driver->gpu(gpu).stream(device::StreamKind::compute);
+}
+
+}  // namespace
+
+sched::Plan SpectralCall::plan(const sched::CostModel& model,
+                               const sched::Situation& situation) const {
+  const int gpu = situation.gpus.front();
+  const device::GpuInfo& info = model.machine().gpus[gpu];
+  const SolverCall call = core();
+  sched::Plan plan{.gpus = {gpu}, .seconds = never_seconds};
+
+  Index bytes = call.a.bytes() + call.workspace_bytes();
+  Index saved_bytes = 0;
+  for (const sched::Operand& operand : operands()) {
+    bytes += operand.view.bytes();
+    if (operand.access == Access::update) saved_bytes += operand.bytes();
+  }
+  if (!call.is_within_limits() || bytes > info.memory_bytes / info.sharers) return plan;
+
+  // Nothing overlaps: cuSOLVER needs all of its input, and gives its results at the end.
+  const auto transfer_seconds = [&](Index moved, Index also_copied) {
+    return std::max(static_cast<double>(moved) / info.rates.link,
+                    model.staging_seconds({.copied_bytes = moved + also_copied}));
+  };
+  const auto total = [](const std::vector<double>& parts) {
+    return static_cast<Index>(std::accumulate(parts.begin(), parts.end(), 0.0));
+  };
+  plan.seconds = latency_seconds + situation.check_seconds +
+                 model.staging_seconds({.hashed_bytes = total(situation.hashed_bytes)}) +
+                 transfer_seconds(total(situation.missing_bytes), 0) +
+                 call.seconds(info.rates) * info.sharers +
+                 other_flops() / (0.7 * model.gpu_flops(gpu, call.a.element)) +
+                 transfer_seconds(result_bytes(), saved_bytes);
+  return plan;
+}
+
+device::HostWork SpectralCall::host_work_of(std::initializer_list<Phase> phases) const {
+  const SolverCall call = core();
+  // The iteration for the values takes some n^2 steps on one core, each as long as many flops.
+  const auto n = static_cast<double>(call.a.cols);
+  double as_gemm = 1e4 * n * n;
+  for (const Phase& phase : phases) {
+    as_gemm += flops_per_update(call.a.element) / 2 * phase.flops / phase.efficiency;
+  }
+  const double flops = call.flops() + other_flops();
+  return {
+      .flops = flops, .single_precision = is_single(call.a.element), .efficiency = flops / as_gemm};
+}
+
+void SpectralCall::reserve(sched::Graph& graph, int gpu) const {
+  const SolverCall call = core();
+  if (!call.is_within_limits()) throw sched::Declined();
+  if (!graph.hold_operands({gpu})) throw cache::OutOfMemory();
+  if (!compute_stream(graph, gpu).prepare(call)) throw sched::Declined();
+}
+
+void SpectralCall::solve(sched::Graph& graph, int gpu, SolverCall call) const {
+  require_safe_norm(graph, gpu, call.a);
+  call.values = graph.workspace(call.a.cols, 1, real_of(call.a.element));
+  call.info = graph.workspace(1, 1, Element::int32);
+
+  sched::Task task{.name = call.routine == device::Solver::syevd ? "syevd" : "gesvd",
+                   .operands = {{call.a, Access::update}},
+                   .work = {.flops = call.flops()}};
+  static constexpr std::array results{&SolverCall::values, &SolverCall::info, &SolverCall::u,
+                                      &SolverCall::vt};
+  for (const auto result : results) {
+    if (!(call.*result).empty()) task.operands.push_back({call.*result, Access::write});
+  }
+  task.on_device = [call](Stream& stream, Views views) mutable {
+    auto next = views.begin();
+    call.a = *next++;
+    for (const auto result : results) {
+      if (!(call.*result).empty()) call.*result = *next++;
+    }
+    stream.solve(call);
+  };
+  graph.add(std::move(task), gpu);
+  graph.write_back({call.values});
+  require_success(graph, call.info);
+  spectrum_ = Matrix(call.values);
+  compute_stream(graph, gpu).trim_workspace();
+}
+
+void add_copy(sched::Graph& graph, int gpu, const MatrixView& from, const MatrixView& to, Op op) {
+  const device::Gpu& device = graph.runtime().driver->gpu(gpu);
+  graph.add({.name = "copy",
+             .operands = {{from}, {to, Access::write}},
+             .on_device =
+                 [&device, op](Stream& stream, Views views) {
+                   if (op == Op::none)
+                     return stream.copy(device, views[0], views[1], diagonals::all);
+                   stream.transpose(views[0], views[1], op, diagonals::all);
+                 }},
+            gpu);
+}
+
+}  // namespace semblas::lapack

@@ -1,0 +1,221 @@
+// The eigenvalue and singular value drivers on a GPU: every form, bad input, faults, and the model.
+#include <gtest/gtest.h>
+
+#include <array>
+
+#include "lapack/eigen.hpp"
+#include "lapack/svd.hpp"
+#include "tests/support/runtime.hpp"
+
+namespace semblas::test {
+namespace {
+
+using lapack::EigenCall;
+using lapack::EigenProblem;
+using lapack::HostMethod;
+using lapack::Pencil;
+using lapack::SvdCall;
+
+constexpr std::array elements{Element::s, Element::d, Element::c, Element::z};
+enum class Vectors : std::uint8_t { none, in_place, apart };
+
+/// The triangle that is not stored, and the padding, are NaN.
+struct Eigen {
+  Eigen(Element element, Index n, Pencil pencil, Uplo uplo, Vectors vectors,
+        std::optional<lapack::Selection> selection = {})
+      : a(element, n, n, 3), b(element, n, n, 2), z(element, n, n, 1) {
+    problem = {.pencil = pencil,
+               .uplo = uplo,
+               .a = a,
+               .selection = selection.value_or(lapack::Selection{{0, n}})};
+    if (pencil != Pencil::ax_lx) problem.b = b;
+    if (vectors == Vectors::in_place) problem.z = a;
+    if (vectors == Vectors::apart)
+      problem.z = z.block({0, n}, {0, problem.selection.places.size()});
+    fill(a, 1, problem.triangle());
+    fill(b, 2, problem.triangle());
+    fill(z, 3, {});
+    for (Index i = 0; i < n; ++i) set(b, i, i, 3.0 * static_cast<double>(n));
+  }
+
+  PagedMatrix a;
+  PagedMatrix b;
+  PagedMatrix z;
+  EigenProblem problem;
+};
+
+/// Whether the GPU did the call. If it did, the result must be right.
+bool run(TestRuntime& runtime, const sched::Call& call) {
+  const std::function<double()> error = call.prepare_check();
+  const bool is_offloaded = runtime.run(call, [] {});
+  if (is_offloaded) {
+    EXPECT_LE(error(), 1);
+  }
+  return is_offloaded;
+}
+
+/// Whether nothing but these diagonals of these columns has changed.
+bool has_kept_the_rest(const MatrixView& now, const MatrixView& old, Range which, Index cols) {
+  const PagedMatrix rest(now);
+  copy(old.block(old.all_rows(), {0, cols}), rest.block(old.all_rows(), {0, cols}), which);
+  return count_differences(rest, old) == 0;
+}
+
+void expect_solved(TestRuntime& runtime, const Eigen& eigen, Vectors vectors) {
+  const Eigen old = eigen;
+  const EigenCall call(eigen.problem, host::default_library());
+  ASSERT_TRUE(run(runtime, call));
+  const Index found = call.found().size();
+  EXPECT_TRUE(
+      has_kept_the_rest(eigen.a, old.a, diagonals::all, vectors == Vectors::in_place ? found : 0));
+  EXPECT_TRUE(
+      has_kept_the_rest(eigen.z, old.z, diagonals::all, vectors == Vectors::apart ? found : 0));
+  EXPECT_TRUE(has_kept_the_rest(eigen.b, old.b, eigen.problem.triangle(), eigen.problem.b.cols));
+}
+
+TEST(Spectral, EveryEigenproblemIsSolvedAndNothingElseIsWritten) {
+  TestRuntime runtime(always());
+  const std::array<lapack::Selection, 3> selections{
+      {{{2, 5}}, {{0, 9}, true, 0, 1e9}, {{0, 9}, true, 1e8, 1e9}}};
+  for (const Element element : elements) {
+    for (const Pencil pencil : {Pencil::ax_lx, Pencil::ax_lbx, Pencil::abx_lx, Pencil::bax_lx}) {
+      for (const Uplo uplo : {Uplo::lower, Uplo::upper}) {
+        for (const Vectors vectors : {Vectors::none, Vectors::in_place, Vectors::apart}) {
+          expect_solved(runtime, Eigen(element, 9, pencil, uplo, vectors), vectors);
+        }
+        for (const lapack::Selection& selection : selections) {
+          expect_solved(runtime, Eigen(element, 9, pencil, uplo, Vectors::apart, selection),
+                        Vectors::apart);
+        }
+      }
+    }
+  }
+}
+
+TEST(Spectral, AnIntervalIsOpenBelowAndClosedAbove) {
+  TestRuntime runtime(always());
+  const Eigen eigen(Element::d, 6, Pencil::ax_lx, Uplo::lower, Vectors::none,
+                    {{{0, 6}, true, 1, 4}});
+  for (Index j = 0; j < 6; ++j) {
+    for (Index i = j; i < 6; ++i) set(eigen.a, i, j, i == j ? static_cast<double>(i) : 0);
+  }
+  const EigenCall call(eigen.problem, host::default_library());
+  ASSERT_TRUE(run(runtime, call));
+  EXPECT_EQ(call.found(), (Range{2, 5}));
+}
+
+TEST(Spectral, EverySvdIsRightForTallAndWideMatrices) {
+  TestRuntime runtime(always());
+  for (const Element element : elements) {
+    for (const auto& [m, n] : {std::pair<Index, Index>{11, 6}, {6, 11}, {7, 7}, {5, 1}, {1, 5}}) {
+      const Index k = std::min(m, n);
+      const PagedMatrix a(element, m, n, 3);
+      const PagedMatrix u(element, m, m, 2);
+      const PagedMatrix vt(element, n, n, 1);
+      for (const MatrixView& left :
+           {MatrixView{}, MatrixView(u), u.block({0, m}, {0, k}), a.block({0, m}, {0, k})}) {
+        for (const MatrixView& right :
+             {MatrixView{}, MatrixView(vt), vt.block({0, k}, {0, n}), a.block({0, k}, {0, n})}) {
+          fill(a, 1);
+          EXPECT_EQ(run(runtime, SvdCall({a, left, right}, host::default_library())),
+                    left.data != a.data || right.data != a.data);
+        }
+      }
+    }
+  }
+}
+
+TEST(Spectral, TheCheckSeesOneWrongElement) {
+  TestRuntime runtime(always());
+  const Eigen eigen(Element::z, 9, Pencil::ax_lbx, Uplo::upper, Vectors::apart);
+  const PagedMatrix a(Element::z, 9, 9);
+  fill(a, 4);
+  const EigenCall eigen_call(eigen.problem, host::default_library());
+  const SvdCall svd_call({.a = a, .u = eigen.z}, host::default_library());
+  for (const sched::Call* call : std::array<const sched::Call*, 2>{&eigen_call, &svd_call}) {
+    const std::function<double()> error = call->prepare_check();
+    ASSERT_TRUE(runtime.run(*call, [] {}));
+    set(eigen.z, 3, 4, get(eigen.z, 3, 4) + 1e-10);
+    EXPECT_GT(error(), 1);
+  }
+}
+
+void expect_left_for_host(TestRuntime& runtime, const Eigen& eigen) {
+  const Eigen old = eigen;
+  EXPECT_FALSE(run(runtime, EigenCall(eigen.problem, host::default_library())));
+  EXPECT_EQ(count_differences(eigen.a, old.a) + count_differences(eigen.b, old.b), 0);
+}
+
+TEST(Spectral, InputThatLapackWouldScaleOrRejectReachesTheHostUntouched) {
+  TestRuntime runtime(always());
+  for (const double value : {nan, HUGE_VAL, 1e200, 1e-200}) {
+    const Eigen eigen(Element::d, 2, Pencil::ax_lbx, Uplo::lower, Vectors::in_place);
+    for (const Index i : {0, 1}) set(eigen.a, i, i, 0);
+    set(eigen.a, 1, 0, value);
+    expect_left_for_host(runtime, eigen);
+  }
+  const Eigen indefinite(Element::d, 9, Pencil::ax_lbx, Uplo::lower, Vectors::in_place);
+  set(indefinite.b, 7, 7, -1);
+  expect_left_for_host(runtime, indefinite);
+  EXPECT_EQ(runtime.on_host(HostReason::unsupported), 5);
+}
+
+TEST(Spectral, AMatrixThatDoesNotFitStaysOnTheHost) {
+  Settings settings = always();
+  settings.memory = {.bytes = 1 << 16};
+  TestRuntime runtime(settings);
+  expect_left_for_host(runtime,
+                       Eigen(Element::d, 100, Pencil::ax_lx, Uplo::lower, Vectors::in_place));
+  EXPECT_EQ(runtime.on_host(HostReason::no_memory), 1);
+}
+
+TEST(Spectral, AFaultLeavesTheInputForTheHost) {
+  if (on_real_gpu()) GTEST_SKIP();
+  using Kind = Fault::Kind;
+  for (const Kind kind : {Kind::copy, Kind::kernel, Kind::lost}) {
+    Index failures = 0;
+    // The first operations of any kind are those of start-up.
+    for (Index count = kind == Kind::lost ? 4 : 1; count < 50; ++count) {
+      Settings settings = always();
+      settings.simulate_fault = {kind, count};
+      TestRuntime runtime(settings);
+      const Eigen eigen(Element::z, 9, Pencil::ax_lbx, Uplo::upper, Vectors::in_place);
+      const Eigen old = eigen;
+      if (run(runtime, EigenCall(eigen.problem, host::default_library()))) continue;
+      ++failures;
+      EXPECT_EQ(count_differences(eigen.a, old.a) + count_differences(eigen.b, old.b), 0);
+    }
+    EXPECT_GT(failures, 5);
+  }
+}
+
+TEST(Spectral, TheVectorsStayResident) {
+  TestRuntime runtime(always());
+  const Index n = 40;
+  const Eigen eigen(Element::d, n, Pencil::ax_lx, Uplo::lower, Vectors::in_place);
+  ASSERT_TRUE(run(runtime, EigenCall(eigen.problem, host::default_library())));
+  EXPECT_EQ(runtime.uploads_of({.op_b = Op::transpose, .a = eigen.a, .b = eigen.a, .c = eigen.z}),
+            0);
+}
+
+TEST(Spectral, TheModelMovesOnlyWhatCusolverDoesFaster) {
+  TestRuntime runtime(modelled("h100"));
+  const auto moves_eigen = [&](Index n) {
+    const PagedMatrix a(Element::d, n, n);
+    return runtime.run(EigenCall({.a = a, .selection = {{0, n}}, .z = a}, host::default_library()),
+                       [] {});
+  };
+  const auto moves_svd = [&](Index n, HostMethod method) {
+    const PagedMatrix a(Element::d, n, n);
+    const PagedMatrix u(Element::d, n, n);
+    return runtime.run(SvdCall({a, u, a, method}, host::default_library()), [] {});
+  };
+  EXPECT_FALSE(moves_eigen(200));
+  EXPECT_TRUE(moves_eigen(2000));
+  EXPECT_FALSE(moves_eigen(30000));
+  EXPECT_FALSE(moves_svd(1000, HostMethod::divide_and_conquer));
+  EXPECT_TRUE(moves_svd(1000, HostMethod::qr_iteration));
+}
+
+}  // namespace
+}  // namespace semblas::test

@@ -1,0 +1,149 @@
+"""Calls LAPACK's drivers by name, and compares what they leave with the host's own routines."""
+
+import ctypes
+import itertools
+import sys
+from typing import Any
+
+import numpy as np
+from by_name import FORTRAN, TYPES, Array, matrix
+
+HOST = ctypes.CDLL("libopenblas.so.0")
+PROCESS = ctypes.CDLL(None)
+N = 8
+
+# The arguments after the matrices. Upper case is an array, and "l" before its name is its length.
+SELECTION = "vl vu il iu abstol M W Z ldz"
+TAILS = {
+    "": "W WORK lWORK RWORK",
+    "d": "W WORK lWORK RWORK lRWORK IWORK lIWORK",
+    "r": f"{SELECTION} ISUPPZ WORK lWORK RWORK lRWORK IWORK lIWORK",
+    "x": f"{SELECTION} WORK lWORK RWORK IWORK IFAIL",
+}
+
+
+def definite(precision: str) -> Array:
+    root = np.asarray(matrix(precision, "F", 3 * N, N))
+    return np.asfortranarray(np.einsum("ki,kj->ij", root.conj(), root))
+
+
+def eigen(library: ctypes.CDLL, symbol: str, name: str, **given: Any) -> dict[str, Any]:
+    """Returns all the arguments, as the routine left them."""
+    integer = np.int64 if "64" in symbol else np.int32
+    scalar, real = TYPES[name[0]], np.float32 if name[0] in "sc" else np.float64
+    selects = name[-1] in "rx"
+    head = f"jobz {'range' if selects else ''} uplo n A lda"
+    words = f"itype {head} B ldb" if "gv" in name else head
+    words += f" {TAILS[name[5:]]} INFO"
+    values: dict[str, Any] = {"itype": 1, "jobz": "V", "range": "A", "uplo": "L", "il": 2, "iu": 4}
+    values |= {"vl": 60.0 if "ev" in name else 1.0, "vu": 1e6, "abstol": 0.0}
+    values |= dict.fromkeys(["n", "lda", "ldb", "ldz"], N)
+    values |= dict.fromkeys(["lWORK", "lRWORK", "lIWORK"], 1000)
+    kinds = {"W RWORK": real, "Z WORK": scalar, "M INFO ISUPPZ IFAIL IWORK": integer}
+    values |= {key: np.full(1000, -7, kind) for keys, kind in kinds.items() for key in keys.split()}
+    values |= {key: np.copy(x) if isinstance(x, np.ndarray) else x for key, x in given.items()}
+
+    def passed(value: Any) -> Any:
+        if isinstance(value, str):
+            return value.encode()
+        kind = integer if isinstance(value, int) else real
+        return (value if isinstance(value, np.ndarray) else np.array(value, kind)).ctypes
+
+    names = [word for word in words.split() if name[0] in "cz" or "RWORK" not in word]
+    try:
+        getattr(library, symbol)(*(passed(values[word]) for word in names), *[1] * 3)
+    except SystemError as error:  # From NumPy's xerbla.
+        return values | {"xerbla": str(error.__cause__)}
+    return values
+
+
+def compare(name: str, spelling: str = "{}_", **given: Any) -> None:
+    symbol = spelling.format(name)
+    given = {"A": definite(name[0]), "B": definite(name[0])} | given
+    ours = eigen(PROCESS, symbol[:-1].upper() if "^" in symbol else symbol, name, **given)
+    hosts = eigen(HOST, name + "_", name, **given)
+    assert ours.get("xerbla") == hosts.get("xerbla"), name
+    for key in "INFO", "M":
+        assert ours[key][0] == hosts[key][0], (name, key)
+    if hosts["INFO"][0] != 0:
+        return
+    assert ours["WORK"][0] == eigen(HOST, name + "_", name, **given | {"lWORK": -1})["WORK"][0]
+    assert name[-1] not in "dr" or ours["IWORK"][0] == hosts["IWORK"][0]
+    if given.get("lWORK") == -1:
+        return
+    found = hosts["M"][0] if name[-1] in "rx" else N
+    np.testing.assert_allclose(ours["W"][:found], hosts["W"][:found], 1e-4)
+    np.testing.assert_array_equal(ours["IFAIL"][:found], hosts["IFAIL"][:found])
+    np.testing.assert_allclose(ours["B"], hosts["B"], 1e-4, 1e-4)
+    if name[-1] == "r" and ours["jobz"] == "V" and found == N:
+        assert list(ours["ISUPPZ"][: 2 * N + 1]) == [1, N] * N + [-7]
+
+
+def contract() -> None:
+    stems = "ev", "evd", "evr", "evx", "gv", "gvd", "gvx"
+    for name in (start + stem for start in ("ssy", "dsy", "che", "zhe") for stem in stems):
+        for jobz, uplo, which in itertools.product("Nv", "lU", "AVI" if name[-1] in "rx" else "A"):
+            compare(name, jobz=jobz, uplo=uplo, range=which)
+        compare(name, lWORK=-1)
+        compare(name, lWORK=N)
+        compare(name, lda=N - 1)
+    compare("dsygvd", B=-definite("d"))
+    compare("dsyev", A=definite("d") * 1e-300)
+    compare("dsyevd", A=definite("d") * np.nan, jobz="N")
+
+
+def spellings(bits: str) -> None:
+    for spelling in (each for each in FORTRAN if ("64" in each) == (bits == "64")):
+        compare("zhegvx", spelling, range="I")
+        compare("zhegvx", spelling, range="I", B=-definite("z"))
+
+
+# After the layout. "A" and "B" are a matrix and its leading dimension, and "S" is an array.
+LAPACKE = {
+    "getrf": "n n A P",
+    "getrs": "N n n A P B",
+    "gesv": "n n A P B",
+    "getri": "n A P",
+    "potrf": "L n A",
+    "potrs": "L n n A B",
+    "posv": "L n n A B",
+    "potri": "L n A",
+    "trtrs": "L N N n n A B",
+    "trtri": "L N n A",
+    "geqrf": "n n A S",
+    "ormqr": "L N n n n A S B",
+    "orgqr": "n n n A S",
+    "gels": "N n n n A B",
+    "syev": "V L n A S",
+    "syevd": "V L n A S",
+    "syevr": "V I L n A 0 0 1 n 0 P S B P",
+    "syevx": "V I L n A 0 0 1 n 0 P S B P",
+    "sygv": "1 V L n A B S",
+    "sygvd": "1 V L n A B S",
+    "sygvx": "1 V I L n A B 0 0 1 n 0 P S B P",
+    "gesvd": "O N n n A S B B S",
+    "gesdd": "O n n A S B B",
+}
+
+
+def lapacke(library: str) -> None:
+    ctypes.CDLL(library, ctypes.RTLD_GLOBAL)
+    for (stem, words), layout in itertools.product(LAPACKE.items(), (101, 102)):
+        arguments: list[Any] = [layout]
+        for word in words.split():
+            if word in "AB":
+                arguments += [definite("d").ctypes, N]
+            elif word in "PS":
+                arguments.append(np.ones(2 * N, np.int32 if word == "P" else float).ctypes)
+            else:
+                arguments.append({"n": N, "1": 1, "0": ctypes.c_double()}.get(word, ord(word)))
+        assert getattr(PROCESS, "LAPACKE_d" + stem)(*arguments) == 0, stem
+
+    a, w = np.array([[2.0, 1.0], [np.nan, 2.0]]), np.zeros(2)
+    for uplo, info in (("L", -5), ("U", 0)):
+        assert PROCESS.LAPACKE_dsyevd(101, ord("N"), ord(uplo), 2, a.ctypes, 2, w.ctypes) == info
+    np.testing.assert_allclose(w, [1, 3])
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])
