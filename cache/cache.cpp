@@ -83,6 +83,8 @@ void Cache::release(Lease& lease, bool is_complete) noexcept {
   for (int gpu = 0; gpu < driver_.gpu_count(); ++gpu) let_go(lease, gpu);
   if (lease.operand.writes()) {
     region.trusted.remove(lease.zone);
+    // No task read these, so their copies may be outdated and are not the call's to vouch for.
+    for (const Zone& zone : lease.unconfirmed) region.invalidate(zone);
     try {
       if (is_complete) detector_.vouch_for_result(lease);
     } catch (const std::exception&) {
@@ -93,12 +95,13 @@ void Cache::release(Lease& lease, bool is_complete) noexcept {
       region.stale.remove(lease.zone);
     }
   }
+  const Zone extent = lease.extent;
   std::erase(region.leases, &lease);
   leases_.remove_if([&](const Lease& other) { return &other == &lease; });
   if (region.is_private) {
     directory_.remove(region, [&](Region& old) { drop(old); });
   } else {
-    storage_.tidy(region);
+    storage_.tidy(region, extent);
   }
 }
 
@@ -108,7 +111,7 @@ void Cache::forget(const Operand& operand) {
       const Zone zone = zone_at(*extent, operand);
       region->losses.add(ResendReason::host_call, region->valid_in(zone).count());
       region->invalidate(zone);
-      storage_.tidy(*region);
+      storage_.tidy(*region, *extent);
     }
   }
 }

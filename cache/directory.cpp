@@ -49,16 +49,19 @@ Region* Directory::claim(const MatrixView& view, Drop drop) {
   }
   Layout layout = kept != nullptr ? kept->layout : Layout::of(view);
   layout.extent = enclosing(layout.extent, *layout.locate(view));
+  layout.reach = layout.reach.hull(view.span());
 
   std::vector<std::pair<Region*, Zone>> merged;
   for (Region* region : met) {
     if (region == kept || !region->leases.empty()) continue;
     if (const auto place = layout.locate(region->layout.view(region->layout.extent))) {
       layout.extent = enclosing(layout.extent, *place);
+      layout.reach = layout.reach.hull(region->layout.reach);
       merged.emplace_back(region, *place);
     }
   }
-  if (kept == nullptr || layout.extent != kept->layout.extent) {
+  if (kept == nullptr || layout.extent != kept->layout.extent ||
+      layout.reach != kept->layout.reach) {
     for (const Region* region : overlapping(layout.span())) {
       if (region != kept && !region->leases.empty()) return nullptr;
     }

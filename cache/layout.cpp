@@ -23,7 +23,8 @@ ZoneSet elements_in(const Layout& layout, Range run) {
 }  // namespace
 
 Layout Layout::of(const MatrixView& view) {
-  return {address_of(view.data), view.cols == 1 ? view.rows : view.ld, view.element, zone_of(view)};
+  return {address_of(view.data), view.cols == 1 ? view.rows : view.ld, view.element, zone_of(view),
+          view.span()};
 }
 
 std::optional<Zone> Layout::locate(const MatrixView& other) const {
@@ -38,18 +39,22 @@ std::optional<Zone> Layout::locate(const MatrixView& other) const {
   const Zone below = zone_of(other).shifted(offset - j * ld, j);
   const Zone above = below.shifted(-ld, 1);
   const auto height = [&](const Zone& zone) { return zone.rows().hull(extent.rows()).size(); };
-  const Zone& nearer = height(below) <= height(above) ? below : above;
+  // Row slices of one matrix have the same columns, however far apart they are.
+  const auto distance = [&](const Zone& zone) {
+    return height(zone) <= ld && zone.cols() == extent.cols() ? 0 : height(zone);
+  };
+  const Zone& nearer = distance(below) <= distance(above) ? below : above;
   return height(nearer) <= ld ? std::optional(nearer) : std::nullopt;
 }
 
 ZoneSet Layout::touched_by(AddressRange bytes) const {
-  const AddressRange own = (bytes & span()) - span().begin;
+  const AddressRange own = (bytes & reach) - view(extent).span().begin;
   if (own.empty()) return {};
   return elements_in(*this, {own.begin / bytes_of(element), ceil_div(own.end, bytes_of(element))});
 }
 
 ZoneSet Layout::within(AddressRange bytes) const {
-  const AddressRange own = (bytes & span()) - span().begin;
+  const AddressRange own = (bytes & reach) - view(extent).span().begin;
   if (own.empty()) return {};
   return elements_in(*this, {ceil_div(own.begin, bytes_of(element)), own.end / bytes_of(element)});
 }

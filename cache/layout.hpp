@@ -14,6 +14,9 @@ struct Layout {
   Index ld = 1;
   Element element = Element::d;
   Zone extent;
+  /// From the first byte of the views that it was made from to the last. The extent's corners may
+  /// lie outside, in other matrices: addresses alone don't tell where a column begins.
+  AddressRange reach;
 
   /// The layout of a view on its own.
   static Layout of(const MatrixView& view);
@@ -24,7 +27,7 @@ struct Layout {
     return {pointer_to(origin + offset * bytes_of(element)), zone.rows().size(), zone.cols().size(),
             ld, element};
   }
-  AddressRange span() const { return view(extent).span(); }
+  AddressRange span() const { return reach; }
 
   /// Where a view lies, if these coordinates can describe it together with the extent.
   std::optional<Zone> locate(const MatrixView& other) const;

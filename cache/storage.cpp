@@ -103,10 +103,10 @@ void Storage::destroy(Replica& replica) {
   replica.region->replicas.remove_if([&](const Replica& other) { return &other == &replica; });
 }
 
-void Storage::tidy(Region& region) {
+void Storage::tidy(Region& region, const Zone& zone) {
   const auto is_redundant = [&](const Replica& replica) {
     const auto serves_instead = [&](const Replica& other) {
-      const auto has = [&](const Zone& zone) { return other.valid.contains(zone); };
+      const auto has = [&](const Zone& part) { return other.valid.contains(part); };
       return &other != &replica && other.gpu == replica.gpu &&
              other.extent.contains(replica.extent) &&
              std::all_of(replica.valid.begin(), replica.valid.end(), has);
@@ -116,6 +116,7 @@ void Storage::tidy(Region& region) {
   };
   for (auto next = region.replicas.begin(); next != region.replicas.end();) {
     Replica& replica = *next++;
+    if (!replica.extent.overlaps(zone)) continue;
     if (replica.pins == 0 && is_redundant(replica)) destroy(replica);
   }
 }

@@ -30,8 +30,9 @@ class Storage {
   void touch(Replica& replica);
   /// It must not be pinned. Whatever is stale and nowhere else is lost.
   void destroy(Replica& replica);
-  /// Destroys a region's unpinned replicas that hold nothing, or nothing that a larger one lacks.
-  void tidy(Region& region);
+  /// Destroys the unpinned replicas over `zone` that hold nothing, or nothing that a larger one
+  /// lacks.
+  void tidy(Region& region, const Zone& zone);
   /// Destroys every replica and frees all memory. No step may be pending.
   void clear();
 

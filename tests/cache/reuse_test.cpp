@@ -69,6 +69,62 @@ TEST_P(Reuse, PartsThatWereSentApartServeAsAWhole) {
   EXPECT_EQ(problem.wrong_elements(), 0);
 }
 
+TEST_P(Reuse, BlocksInAnyOrderLeaveTheNextMatrixResident) {
+  const Range all{0, 64};
+  const Range first{0, 16};
+  const Range rest{16, 64};
+  // Row slices from the two ends, and the three blocks of a step of elimination.
+  const std::vector<std::vector<Zone>> orders{{{first, all}, {{48, 64}, all}},
+                                              {{{48, 64}, all}, {first, all}},
+                                              {{rest, first}, {first, rest}, {rest, rest}}};
+  for (const std::vector<Zone>& order : orders) {
+    TestRuntime runtime(test::always(1, GetParam()));
+    const PagedMatrix three(Element::d, 64, 3 * all.size());
+    const PagedMatrix x(Element::d, 64, 1);
+    const PagedMatrix y(Element::d, 64, 1);
+    const auto read = [&](Index matrix, const Zone& z) {
+      return runtime.uploads_of({.a = three.block(z.rows(), z.cols() + matrix * all.size()),
+                                 .b = x.block({0, z.cols().size()}, {0, 1}),
+                                 .c = y.block({0, z.rows().size()}, {0, 1})});
+    };
+    for (const Index matrix : {0, 2}) read(matrix, {all, all});
+    for (const Zone& zone : order) read(1, zone);
+    for (const Index matrix : {0, 2}) EXPECT_LE(read(matrix, {all, all}), x.bytes());
+  }
+}
+
+TEST(Tiles, AThousandOfOneMatrixAllStay) {
+  Settings settings = test::modelled("h100");
+  settings.offload = Offload::always;
+  TestRuntime runtime(settings);
+  const PagedMatrix a(Element::d, 2, 2);
+  const PagedMatrix c(Element::d, 2 * Index{32}, 2 * Index{32});
+  const PagedMatrix row(Element::d, 2, c.cols);
+  runtime.run({.a = a, .b = row, .c = c.block({0, 2}, c.all_cols())});
+  for (Index tile = 0; tile < Index{32} * 32; ++tile) {
+    runtime.run({.a = a,
+                 .b = a,
+                 .c = c.block(c.all_rows().step(tile % 32, 2), c.all_cols().step(tile / 32, 2))});
+  }
+  EXPECT_EQ(runtime.runtime().cache.forecast({c}).resident, c.bytes());
+}
+
+TEST(Protect, PartOfAnUpdatedOperandThatNoTaskReadIsNotTrusted) {
+  if (!has_protection()) GTEST_SKIP() << "no page protection";
+  TestRuntime runtime(test::always(1, Tracking::automatic));
+  const Problem problem({}, Element::d, 400, 2, 400, 0);
+  runtime.run(problem.call);
+  test::set(problem.a, 200, 200, 7);
+  {
+    const sched::DriverScope scope(*runtime.runtime().driver, "test");
+    device::Lock lock(runtime.runtime().mutex);
+    sched::Graph graph(runtime.runtime(), lock, runtime.counters());
+    graph.lease({problem.a, Access::update}, true);
+    graph.finish();
+  }
+  EXPECT_GT(runtime.uploads_of(problem.call), 0);
+}
+
 TEST(Protect, SubMatrixOfAResidentMatrixSendsNothing) {
   if (!has_protection()) GTEST_SKIP() << "no page protection";
   TestRuntime runtime(test::always(1, Tracking::protect));
