@@ -1,9 +1,9 @@
 #include "blas/execute.hpp"
 
 #include <cstring>
+#include <memory>
 
 #include "blas/level3.hpp"
-#include "core/matrix.hpp"
 #include "sched/offload.hpp"
 
 namespace semblas::blas {
@@ -23,6 +23,27 @@ void exchange(const MatrixView& strided, Index increment, const MatrixView& pack
   }
 }
 
+/// Level 3 on packed copies of the vectors. They are made only once the GPUs have the call: beside
+/// a matrix of few columns, copying takes as long as the host's arithmetic.
+class Level2 final : public Level3 {
+ public:
+  Level2(const BlasCall& packed, const host::Library& host, std::array<bool, 3> is_vector,
+         FunctionRef<void()> pack)
+      : Level3(packed, host, is_vector), pack_(pack) {}
+
+  void add_tasks(sched::Graph& graph, const sched::Plan& plan) const override {
+    pack_();
+    Level3::add_tasks(graph, plan);
+  }
+  std::function<double()> prepare_check() const override {
+    pack_();
+    return Level3::prepare_check();
+  }
+
+ private:
+  FunctionRef<void()> pack_;
+};
+
 }  // namespace
 
 void execute(const BlasCall& call, const sched::Caller& caller) {
@@ -32,17 +53,22 @@ void execute(const BlasCall& call, const sched::Caller& caller) {
 void execute(const Level2Call& level2, const sched::Caller& caller) {
   BlasCall call = level2.call;
   const std::array views{&call.a, &call.b, &call.c};
-  std::array<Matrix, 3> vectors;
+  const std::array given{call.a, call.b, call.c};
+  std::array<std::unique_ptr<std::byte[]>, 3> vectors;  // NOLINT(*-c-arrays): left untouched
   std::array<bool, 3> is_vector{};
   for (std::size_t i = 0; i < views.size(); ++i) {
     is_vector[i] = level2.increments[i] != 0;
     if (!is_vector[i]) continue;
-    vectors[i] = Matrix(views[i]->rows, views[i]->cols, views[i]->element);
-    if (views[i] != &call.c || call.reads_c())
-      exchange(*views[i], level2.increments[i], vectors[i].view(), true);
-    *views[i] = vectors[i].view();
+    vectors[i].reset(new std::byte[given[i].bytes()]);
+    *views[i] = {vectors[i].get(), given[i].rows, given[i].cols, given[i].rows, given[i].element};
   }
-  if (sched::offload(Level3(call, caller.host, is_vector), caller) && is_vector[2]) {
+  const auto pack = [&] {
+    for (std::size_t i = 0; i < views.size(); ++i) {
+      if (!is_vector[i] || (views[i] == &call.c && !call.reads_c())) continue;
+      exchange(given[i], level2.increments[i], *views[i], true);
+    }
+  };
+  if (sched::offload(Level2(call, caller.host, is_vector, pack), caller) && is_vector[2]) {
     exchange(level2.call.c, level2.increments[2], call.c, false);
   }
 }

@@ -13,7 +13,7 @@ namespace semblas::blas {
 sched::Task task_for(const BlasCall& call, const host::Library& host);
 
 /// The call as work to be cut. It is not trivial.
-class Level3 final : public sched::Job, public sched::Call {
+class Level3 : public sched::Job, public sched::Call {
  public:
   /// `is_temporary` says which of a, b and c are our own buffers.
   Level3(const BlasCall& call, const host::Library& host, std::array<bool, 3> is_temporary = {});
