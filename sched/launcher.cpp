@@ -6,6 +6,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdlib>
+#include <memory>
 #include <system_error>
 #include <thread>
 
@@ -21,6 +22,9 @@ namespace {
 /// About what starting CUDA takes, and how much calls must have stood to gain before it is begun.
 constexpr double start_seconds = 1;
 constexpr double gain_to_start_seconds = 0.25;
+/// How long to wait for another thread's start. A child has no use for it, so a fork risks little.
+constexpr std::chrono::seconds longest_wait{60};
+constexpr std::chrono::seconds longest_fork_wait{3};
 
 enum class Stage : std::uint8_t { idle, starting, running, no_gpu };
 
@@ -42,25 +46,36 @@ double guessed_gpu_seconds(const CostModel& model, const Call& call) {
   return call.plan(model, situation).seconds;
 }
 
-CostModel ordinary_machine() {
+/// Made once, since counting the cores reads a file for each. No lock, which a fork could strand.
+const CostModel& ordinary_machine() {
+  static constinit std::atomic<const CostModel*> known = nullptr;
+  if (const CostModel* model = known) return *model;
   const device::GpuRates rates{
       .double_flops = 15e12, .single_flops = 20e12, .memory = 1500e9, .link = 25e9};
-  return CostModel(
-      {device::estimate_host_rates(settings()), {{.multiprocessors = 100, .rates = rates}}});
+  auto fresh = std::make_unique<const CostModel>(
+      Machine{device::estimate_host_rates(settings()), {{.multiprocessors = 100, .rates = rates}}});
+  const CostModel* first = nullptr;
+  return known.compare_exchange_strong(first, fresh.get()) ? *fresh.release() : *first;
 }
 
-void wait_while_starting() {
-  while (stage == Stage::starting && owner == getpid()) {
+/// Not for ever: the start needs the loader's lock, which this thread holds in a library's
+/// constructor, and before glibc 2.36 the lock of the fork handlers.
+void wait_while_starting(std::chrono::seconds longest) {
+  const auto end = std::chrono::steady_clock::now() + longest;
+  while (stage == Stage::starting && owner == getpid() && std::chrono::steady_clock::now() < end) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
 }
 
-/// Neither a fork nor the exit handlers that CUDA registers may meet a start that is under way.
-void wait_unless_inside() {
+/// Neither a fork nor the exit handlers that CUDA registers should meet a start that is under way.
+void wait_unless_inside(std::chrono::seconds longest) {
   if (ProgramState::is_inside) return;
   const ProgramState program_state;
-  wait_while_starting();
+  wait_while_starting(longest);
 }
+
+void wait_to_fork() { wait_unless_inside(longest_fork_wait); }
+void wait_to_exit() { wait_unless_inside(longest_wait); }
 
 /// Runs before CUDA's own exit handlers, having been registered after them.
 void shut_down() {
@@ -113,7 +128,7 @@ bool has_thread_ended() {
 bool claim_start() {
   if (pid_t nobody = 0; !owner.compare_exchange_strong(nobody, getpid())) return false;
   stage = Stage::starting;
-  pthread_atfork(wait_unless_inside, nullptr, [] { owner = -1; });
+  pthread_atfork(wait_to_fork, nullptr, [] { owner = -1; });
   return true;
 }
 
@@ -121,10 +136,10 @@ void start_in_background(const host::Library& host) {
   if (!claim_start()) return;
   // exit() destroys its thread's objects before it runs any handler, and this thread usually exits.
   struct WaitAtExit {
-    ~WaitAtExit() { wait_unless_inside(); }
+    ~WaitAtExit() { wait_to_exit(); }
   };
   static thread_local const WaitAtExit wait_at_exit;
-  std::atexit(wait_unless_inside);
+  std::atexit(wait_to_exit);
   try {
     const device::BlockedSignals blocked;
     std::thread([&host] {
@@ -144,11 +159,11 @@ void start_if_due(const Call& call, const Caller& caller) {
   if (chosen.start == Start::eager || chosen.offload != Offload::automatic || chosen.reproducible) {
     if (claim_start()) stage = start_runtime(caller.host);
     while (stage == Stage::idle && owner == getpid()) std::this_thread::yield();
-    return wait_while_starting();
+    return wait_while_starting(longest_wait);
   }
   // No host does so little in a time that could repay the start.
   if (stage != Stage::idle || call.host_work().flops < 1e9) return;
-  const CostModel model = ordinary_machine();
+  const CostModel& model = ordinary_machine();
   const double gain_seconds =
       model.host_seconds(call.host_work()) - guessed_gpu_seconds(model, call);
   if (gain_seconds > start_seconds) {

@@ -28,6 +28,7 @@ class Run:
     output: str
     errors: list[str]
     routines: dict[str, Any]
+    devices: list[dict[str, Any]]
 
     def counts(self, routine: str) -> dict[str, int]:
         """How many calls were offloaded, and how many stayed on the host for each reason."""
@@ -66,5 +67,5 @@ class Case(unittest.TestCase):
         )
         lines = done.stderr.splitlines()
         self.assertEqual((done.returncode, len(lines)), (status, errors), done.stdout + done.stderr)
-        routines = json.loads(report.read_text())["routines"] if report.exists() else {}
-        return Run(done.stdout, lines, routines)
+        written = json.loads(report.read_text()) if report.exists() else {}
+        return Run(done.stdout, lines, written.get("routines", {}), written.get("devices", []))
