@@ -62,7 +62,8 @@ class Workloads(Case):
         names = {event["name"] for event in json.loads(trace.read_text())["traceEvents"]}
         self.assertLessEqual({"upload", "copy", "gemm", "download"}, names)
         self.assertEqual(self.work(ALWAYS, "vector 99", verify=1).counts("dgemv"), {"offloaded": 1})
-        self.assertEqual(self.work(ALWAYS, "square 9", skip="DGEMM").counts("dgemm"), {"skipped": 1})
+        run = self.work(ALWAYS, "square 9", skip="DGEMM")
+        self.assertEqual(run.counts("dgemm"), {"skipped": 1})
 
     def test_a_fault_costs_one_warning(self) -> None:
         for command, routine in ("square 100 3", "dgemm"), ("vector 100 3", "dgemv"):
