@@ -7,6 +7,7 @@
 #include <map>
 #include <stdexcept>
 #include <utility>
+#include <vector>
 
 #include "core/settings.hpp"
 #include "device/driver.hpp"
@@ -36,6 +37,23 @@ class Linked : public Engine {
     with_scalar(call.element(), [&](auto zero) { run_as<decltype(zero)>(routine, call); });
   }
 
+  void factor(const device::SolverCall& call) override {
+    void* const routine = find_symbol(routine_name(call.routine) + "_");
+    const auto n = static_cast<int>(call.a.rows);
+    const int length = 256 * n;
+    int info = 0;
+    if (call.routine == device::Solver::potrf) {
+      call_fortran(routine, "L", &n, call.a.data, &n, &info);
+    } else if (call.routine == device::Solver::getrf) {
+      call_fortran(routine, &n, &n, call.a.data, &n, call.pivots.data, &info);
+    } else {
+      work_.resize(length);
+      call_fortran(routine, &n, &n, call.a.data, &n, call.values.data, work_.data(), &length,
+                   &info);
+    }
+    if (info != 0) throw std::runtime_error("INFO is " + std::to_string(info));
+  }
+
  private:
   // Where a complex routine takes a real scalar, it finds the real part at the same address.
   template <Scalar T>
@@ -63,6 +81,7 @@ class Linked : public Engine {
   }
 
   std::map<std::pair<Kernel, Element>, void*> routines_;
+  std::vector<double> work_;
 };
 
 class Semblas : public Linked {
@@ -140,6 +159,14 @@ class Resident : public Engine {
     stream().run(moved);
   }
 
+  void factor(const device::SolverCall& call) override {
+    device::SolverCall moved = call;
+    moved.a = twins_.at(call.a.data);
+    moved.pivots.data = moved.values.data = twins_.at(call.values.data).data;
+    moved.info.data = moved.values.at(call.values.rows, 0);
+    stream().solve(moved);
+  }
+
   void finish(const MatrixView& /*result*/) override { stream().synchronize(); }
   Sample reading() override { return {.seconds = opened_.driver->cores().now()}; }
   bool is_modelled() const override { return !opened_.simulated.empty(); }
@@ -201,6 +228,11 @@ std::string routine_name(Kernel kernel, Element element) {
   constexpr std::array names{"gemm", "gemmt", "symm",  "hemm", "syrk",
                              "herk", "syr2k", "her2k", "trmm", "trsm"};
   return "sdcz"[static_cast<int>(element)] + std::string(names[static_cast<int>(kernel)]);
+}
+
+std::string routine_name(device::Solver routine) {
+  if (routine == device::Solver::getrf) return "dgetrf";
+  return routine == device::Solver::potrf ? "dpotrf" : "dgeqrf";
 }
 
 }  // namespace semblas::bench

@@ -22,6 +22,10 @@ class Engine {
   virtual void fetch(const MatrixView& /*matrix*/) {}
 
   virtual void run(const BlasCall& call) = 0;
+  /// The pivots, of int32, and tau share the start of one matrix, which ends with `info`.
+  virtual void factor(const device::SolverCall& call) = 0;
+  /// Whether that computes the factors, or only moves the matrix.
+  virtual bool factors() const { return true; }
   /// Ends a repetition. Reading every page makes any copy that was put off count.
   virtual void finish(const MatrixView& result) {
     for (Index at = 0; at < result.bytes(); at += 4096) {
@@ -42,6 +46,7 @@ bool only_keeps_time();
 
 /// The routine's plain name, as "dgemm".
 std::string routine_name(Kernel kernel, Element element);
+std::string routine_name(device::Solver routine);
 
 /// What needs CUDA's own libraries. It is a module, so that only those who use it load them.
 class Peers {

@@ -42,6 +42,8 @@ inline Workload square(Index n, Pattern pattern, Kernel kernel = Kernel::gemm,
 /// The studies. Each adds its cases.
 void add_gemm_cases(const Machine& machine);
 void add_level3_cases(const Machine& machine);
+void add_factor_cases(const Machine& machine);
+void add_factor_scaling_cases();
 void add_grid_cases(const Machine& machine);
 void add_memory_cases(const Machine& machine);
 void add_overlap_cases();

@@ -42,6 +42,7 @@ void add_cases_of_this_machine() {
   }
   add_gemm_cases(machine);
   add_level3_cases(machine);
+  add_factor_cases(machine);
   add_grid_cases(machine);
   add_memory_cases(machine);
 }
@@ -49,8 +50,9 @@ void add_cases_of_this_machine() {
 void add_modelled_cases() {
   add_overlap_cases();
   add_scaling_cases();
+  add_factor_scaling_cases();
   add_traffic_cases();
-  for (const auto add : {add_gemm_cases, add_level3_cases, add_grid_cases}) {
+  for (const auto add : {add_gemm_cases, add_level3_cases, add_factor_cases, add_grid_cases}) {
     for (const char* profile : {"h100", "a100", "rtx4090", "gh200"}) add(model_of(profile));
   }
   add_memory_cases(model_of("h100"));

@@ -58,6 +58,14 @@ class Copying : public Engine {
           "copy from the GPU");
   }
 
+  // Only the copies. cuSOLVER's part is timed on resident data.
+  void factor(const device::SolverCall& call) override {
+    upload(call.a);
+    check(cudaMemcpy(call.a.data, twin(call.a), call.a.bytes(), cudaMemcpyDeviceToHost),
+          "copy from the GPU");
+  }
+  bool factors() const override { return false; }
+
  private:
   double* twin(const MatrixView& matrix) { return static_cast<double*>(twins_.at(matrix.data)); }
   void upload(const MatrixView& matrix) {
@@ -93,6 +101,10 @@ class Xt : public Engine {
                         &alpha, call.a.as<double>(), call.a.ld, call.b.as<double>(), call.b.ld,
                         &beta, call.c.as<double>(), call.c.ld),
           "run cublasXtDgemm");
+  }
+
+  void factor(const device::SolverCall& /*call*/) override {
+    throw std::runtime_error("cuBLASXt has no factorizations");
   }
 
  private:

@@ -3,8 +3,10 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 
 #include "core/blas_call.hpp"
+#include "device/solver_call.hpp"
 
 namespace semblas::bench {
 
@@ -28,6 +30,8 @@ struct Workload {
   Pattern pattern = Pattern::cold;
   int repetitions = 5;  ///< After the first call, which is timed apart.
   int bystanders = 0;   ///< Small matrices that pass through the engine beforehand, and stay.
+  /// In place of the kernel: getrf, potrf or geqrf, cold, in double precision and of order n.
+  std::optional<device::Solver> factorization;
 };
 
 enum class EngineKind : std::uint8_t {

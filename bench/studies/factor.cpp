@@ -1,0 +1,96 @@
+// LU, Cholesky and QR from pageable memory: each way of doing the panels, against cuSOLVER and the
+// host, and on several GPUs.
+#include <algorithm>
+
+#include "bench/engine.hpp"
+#include "bench/machine.hpp"
+
+namespace semblas::bench {
+namespace {
+
+using device::Solver;
+
+constexpr Index headline_order = 16384;
+constexpr Target potrf_speed{"dpotrf, speed over copy + cuSOLVER + copy", Target::at_least, 2};
+constexpr Target getrf_speed{"dgetrf, speed over copy + cuSOLVER + copy", Target::at_least, 1.5};
+constexpr Target never_slower{
+    "a factorization's time over the better of copy + cuSOLVER + copy and the host",
+    Target::at_most, 1.1};
+constexpr Target potrf_scaling{"dpotrf, speed of four GPUs over one", Target::at_least, 3};
+constexpr Target getrf_scaling{"dgetrf, speed of four GPUs over one", Target::at_least, 2.5};
+
+/// The simulator has no pageable copies. This is the best rate reported for them on PCIe 5.
+constexpr double modelled_pageable_rate = 25e9;
+
+Workload factorization(Solver routine, Index n) {
+  return {.m = n, .n = n, .repetitions = 3, .factorization = routine};
+}
+
+Contender with_panels(const Machine& machine, const char* panels, Index tile = 0) {
+  Contender contender = machine.semblas("always");
+  contender.environment["SEMBLAS_PANELS"] = panels;
+  if (tile > 0) contender.environment["SEMBLAS_TILE"] = std::to_string(tile);
+  return contender;
+}
+
+/// Its three steps do not overlap, so they are timed apart.
+double copying_seconds(Case& run, const Machine& machine, const Workload& workload) {
+  const double copies =
+      machine.kind == Machine::Kind::measured
+          ? measure({.engine = {EngineKind::copying}}, workload).median.seconds
+          : 2 * static_cast<double>(workload.n * workload.n * bytes_of(Element::d)) /
+                modelled_pageable_rate;
+  const double seconds =
+      copies + run.measure("cusolver_resident", machine.resident_cublas(), workload).median.seconds;
+  run.show("copying_ms", 1e3 * seconds);
+  return seconds;
+}
+
+double compare(Case& run, const Machine& machine, Solver routine, Index n) {
+  const Workload workload = factorization(routine, n);
+  const Sample ours = run.measure("semblas", machine.semblas("auto"), workload).median;
+  if (ours.offloaded_calls == 0) run.remark("semblas stays on the CPU");
+  run.measure("host_panels", with_panels(machine, "host"), workload);
+  run.measure("device_panels", with_panels(machine, "device", std::min<Index>(n / 4, 512)),
+              workload);
+  run.measure("one_panel", with_panels(machine, "device", n), workload);
+  const Contender host =
+      machine.kind == Machine::Kind::modelled ? machine.semblas("never") : Contender{};
+  const double host_seconds = run.measure("host", host, workload).median.seconds;
+  const double port_seconds = copying_seconds(run, machine, workload);
+
+  run.judge(never_slower, ours.seconds / std::min(host_seconds, port_seconds));
+  const bool is_h100 = machine.kind == Machine::Kind::measured || machine.profile == "h100";
+  if (is_h100 && n == headline_order && routine != Solver::geqrf) {
+    run.judge(routine == Solver::potrf ? potrf_speed : getrf_speed, port_seconds / ours.seconds);
+  }
+  return ours.seconds;
+}
+
+}  // namespace
+
+void add_factor_cases(const Machine& machine) {
+  for (const Solver routine : {Solver::potrf, Solver::getrf, Solver::geqrf}) {
+    for (Index n = machine.scaled(512); n <= machine.scaled(headline_order); n *= 2) {
+      add_case(machine.case_name("factor", routine_name(routine) + "/" + std::to_string(n)),
+               [=](Case& run) { return compare(run, machine, routine, n); });
+    }
+  }
+}
+
+void add_factor_scaling_cases() {
+  for (const Solver routine : {Solver::potrf, Solver::getrf}) {
+    const std::string rest = routine_name(routine) + "/49152/4";
+    add_case(model_of("a100").case_name("factor", rest), [=](Case& run) {
+      const Workload workload = factorization(routine, 49152);
+      const double one =
+          run.measure("one", model_of("a100").semblas("auto"), workload).median.seconds;
+      const double four =
+          run.measure("four", model_of("a100", 4).semblas("auto"), workload).median.seconds;
+      run.judge(routine == Solver::potrf ? potrf_scaling : getrf_scaling, one / four);
+      return four;
+    });
+  }
+}
+
+}  // namespace semblas::bench
