@@ -110,7 +110,8 @@ void Sweep::add_panel(Index k) {
   Stage& stage = stages_[k];
   const int gpu = owners_[k];
   if (!is_in_core_) graph_.hold(strip(k), gpu);
-  const Range updated{strips_[k].end, strips_[reach_ - 1].end};
+  // While strips are still joining, their uploads would hold up a panel from the host.
+  const Range updated{strips_[k].end, reach_ == std::ssize(strips_) ? whole_.a.cols : 0};
   if (time_.is_for_host(placement_, strips_[k], updated.size())) {
     ++graph_.statistics().host_panels;
     graph_.add_on_host(std::move(stage.factor));

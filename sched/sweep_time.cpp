@@ -18,7 +18,7 @@ constexpr double unknown_seconds = 0.1e-6;
 /// A product of depth k has the rate of a large one times k / (k + this).
 constexpr double thin_depth = 48;
 /// The host takes a panel only if it would still be hidden at this multiple of its expected time.
-constexpr double host_margin = 1.5;
+constexpr double host_margin = 2;
 
 double real(Index count) { return static_cast<double>(count); }
 
@@ -103,7 +103,10 @@ double SweepTime::host_panel_seconds(Range k) const {
 
 bool SweepTime::is_for_host(Panels placement, Range k, Index updated_cols) const {
   if (placement != Panels::automatic) return placement == Panels::host;
-  return host_margin * host_panel_seconds(k) < update_seconds(k, updated_cols);
+  // On its way it queues behind the strips that are in transit.
+  const double queued =
+      2 * gpu_count_ * moving_seconds(real(whole_.a.rows * k.size() * whole_.a.element_bytes()), 2);
+  return host_margin * (host_panel_seconds(k) + queued) < update_seconds(k, updated_cols);
 }
 
 double SweepTime::seconds(Panels placement, double missing_bytes, Index width) const {
