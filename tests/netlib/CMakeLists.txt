@@ -19,3 +19,11 @@ foreach(gpus IN ITEMS 2 3 8)
     SEMBLAS_OFFLOAD=always SEMBLAS_TILE=4 SEMBLAS_GPUS=${gpus} SEMBLAS_SIMULATE_SEED=${gpus})
   set_tests_properties(netlib_blas3_${gpus}_gpus PROPERTIES ENVIRONMENT PRECISIONS=d)
 endforeach()
+
+# Not in single precision, where the driver fails on the host library alone (known-failures.txt).
+foreach(run IN ITEMS "preload d 3 host" "stand_ins z 2 device" "preload c 1 host")
+  string(REPLACE " " "_" name ${run})
+  separate_arguments(run)
+  add_test(NAME netlib_lin_${name} COMMAND /usr/bin/python3 -B
+    ${CMAKE_CURRENT_SOURCE_DIR}/linear.py ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${run})
+endforeach()

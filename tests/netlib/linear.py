@@ -1,0 +1,60 @@
+"""Runs the parts of Netlib's linear-equation driver that reach our solvers, and checks the report.
+
+usage: linear.py LIBRARY_FOLDER preload|stand_ins PRECISION GPUS PANELS
+"""
+
+import json
+import os
+import pathlib
+import platform
+import subprocess
+import sys
+import tempfile
+
+SIZES = "0 1 2 5 23"
+PATHS = {"GE": 11, "PO": 9, "TR": 18, "QR": 8, "LS": 6}  # With their numbers of matrix types.
+STEMS = "getrf getrs gesv getri potrf potrs posv potri trtrs trtri geqrf gels"
+
+
+def driver_input(precision: str) -> str:
+    """M, N, NRHS, NB with NX, and RANK, each after its count; the threshold; what to test."""
+    count = str(len(SIZES.split()))
+    lines = ["semblas", count, SIZES, count, SIZES, "2", "1 9", "1", "3", "1", "1", "50", "30.0"]
+    lines += ["T"] * 3 + [f"{precision.upper()}{path} {types}" for path, types in PATHS.items()]
+    return "\n".join(lines) + "\n"
+
+
+def main(folder: str, way: str, precision: str, gpus: str, panels: str) -> int:
+    ways = {
+        "preload": {"LD_PRELOAD": f"{folder}/libsemblas.so"},
+        "stand_ins": {"LD_LIBRARY_PATH": f"{folder}/semblas"},
+    }
+    with tempfile.NamedTemporaryFile("r", suffix=".json") as report:
+        settings = {
+            "SIMULATE": "h100",
+            "OFFLOAD": "always",
+            "TILE": "8",
+            "GPUS": gpus,
+            "PANELS": panels,
+            "SKIP": ",".join(precision + stem for stem in "gemm gemv trmm trmv trsm trsv".split()),
+            "REPORT": report.name,
+        }
+        environment = os.environ | ways[way] | {"OPENBLAS_NUM_THREADS": "1"}
+        output = subprocess.check_output(
+            [f"/usr/lib/{platform.machine()}-linux-gnu/lapack/xlintst{precision}"],
+            input=driver_input(precision),
+            env=environment | {"SEMBLAS_" + name: value for name, value in settings.items()},
+            text=True,
+        )
+        routines = json.loads(pathlib.Path(report.name).read_text())["routines"]
+
+    stems = STEMS + (" ormqr orgqr" if precision in "sd" else " unmqr ungqr")
+    missing = [s for s in stems.split() if routines[precision + s]["offloaded_calls"] == 0]
+    print(f"{output}never offloaded: {missing}")
+    reports = len(PATHS) + 2  # GE and PO report on their drivers apart.
+    passes = output.count("passed the threshold"), output.count("passed the tests of the error")
+    return 1 if missing or passes != (reports, reports) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
