@@ -24,10 +24,13 @@ Index scale_of(const FloatMatrix& x) { return x.top() == minus_infinity ? 0 : x.
 /// Factors and residuals, each in the hardware if its precision is one of the hardware's.
 class Arithmetic {
  public:
-  Arithmetic(System& system, Precisions precisions, Progress progress)
+  Arithmetic(System& system, Method method, Precisions precisions, Progress progress)
       : system_(system), doubles_(system.slices(64).to_doubles()) {
     if (precisions.residual > 53) floats_ = matrix_for_residuals(system, precisions.residual);
-    if (precisions.factor == 24) {
+    if (precisions.factor == 24 && method == Method::gmres) {
+      // GMRES can make up for errors in the factors, but not for errors in applying them.
+      double_lu_.emplace(DenseLu<float>(doubles_.copy<float>()));
+    } else if (precisions.factor == 24) {
       single_lu_.emplace(doubles_.copy<float>());
     } else if (precisions.factor == 53) {
       double_lu_.emplace(doubles_.copy());
@@ -211,7 +214,7 @@ Attempt refine_classically(System& system, Method method, Precisions precisions,
   Attempt attempt{zero_block(system.order(), std::ssize(b)), precisions};
   for (;; attempt.precisions.factor = precisions.working) {
     const bool is_last = attempt.precisions.factor >= precisions.working;
-    const Arithmetic arithmetic(system, attempt.precisions, progress);
+    const Arithmetic arithmetic(system, method, attempt.precisions, progress);
     bool has_converged = !arithmetic.has_zero_pivot();
     for (std::size_t j = 0; j < b.size() && has_converged; ++j) {
       Refinement refinement(arithmetic, attempt.precisions, b[j]);

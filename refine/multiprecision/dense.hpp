@@ -60,12 +60,22 @@ template <class T>
 class DenseLu {
  public:
   explicit DenseLu(Dense<T> a);
+  /// The same factors, to be applied in another precision.
+  template <class From>
+  explicit DenseLu(const DenseLu<From>& other)
+      : factors_(other.factors_.template copy<T>()),
+        pivots_(other.pivots_),
+        has_zero_pivot_(other.has_zero_pivot_) {}
+
   bool has_zero_pivot() const { return has_zero_pivot_; }
   void solve(Dense<T>& b) const;
   /// An R that makes I - R A small. Uses up the factors.
   Dense<T> invert() &&;
 
  private:
+  template <class>
+  friend class DenseLu;
+
   Dense<T> factors_;
   std::vector<int> pivots_;
   bool has_zero_pivot_ = false;

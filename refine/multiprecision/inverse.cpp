@@ -86,11 +86,11 @@ bool Inverse::try_doubles(System& system, Progress progress) {
   Dense<double> product(order_, order_);
   multiply(doubles_, f, product);
   const double observed = distance_from_identity(product);
-  // |fl(R F) - R F| <= (n + 1) ε |R| |F|, and |F - Â| <= ε |F| + 2^-60. The sums of |F| are at
+  // |fl(R F) - R F| <= (n + 1) ε |R| |F|, and |F - Â| <= 2 ε |F| + 2^-60. The sums of |F| are at
   // least 1/8, so the last term is less than n ε |F| 1 / 32 in each row. It also covers underflow.
   const auto n = static_cast<double>(order_);
   const double rounding =
-      (n + n / 16 + 3) * epsilon * largest(absolute_product(doubles_, row_sums));
+      (n + n / 16 + 4) * epsilon * largest(absolute_product(doubles_, row_sums));
   if (!accept((observed + rounding) * slack, observed, 0.125)) return false;
   norm_bits_ = bits_above(largest(absolute_product(doubles_)) * slack / 0.875);
   return true;
@@ -170,8 +170,8 @@ bool Inverse::try_floats(System& system, Index bits, Progress progress) {
 
 Block Inverse::apply(const Block& r) const {
   // Whole slices cost no more than parts. One bit is left for rounding up.
-  const Index width = slice_bits(order_);
-  const Index kept_bits = ceil_div(gain_bits_ + 3, width) * width - 1;
+  const Index width = column_slice_bits(order_);
+  const Index kept_bits = ceil_div(gain_bits_ + 5, width) * width - 1;
   const Index cols = std::ssize(r);
   Block d;
   if (slices_.bits() != 0) {

@@ -16,8 +16,8 @@ Precisions precisions_for(Method method, Index order, Index condition_bits, Inde
   switch (method) {
     case Method::mixed:
       return {at_least_hardware(std::max(working / 2, condition_bits + 8)), working, working};
-    case Method::gmres:  // It gets by with factors that have hardly a correct bit.
-      return {at_least_hardware(condition_bits), working, working};
+    case Method::gmres:  // It gets by with single factors that have hardly a correct bit.
+      return {condition_bits <= 24 ? 24 : at_least_hardware(condition_bits + 8), working, working};
     case Method::extra:
       return {working, working, 2 * working};
     default:

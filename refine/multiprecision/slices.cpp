@@ -64,7 +64,7 @@ Index top_of(const Block& block, Index least) {
 
 SlicedMatrix::SlicedMatrix(Index order, Index top, Index bits,
                            FunctionRef<Dyadic(Index, Index)> entry)
-    : order_(order), top_(top), width_(slice_bits(order)) {
+    : order_(order), top_(top), width_(matrix_slice_bits(order)) {
   const Index count = ceil_div(std::max<Index>(bits, 1), width_);
   require_memory(8 * static_cast<double>(order * order * count),
                  "holding the matrix to " + std::to_string(bits) + " bits", Cause::not_certifiable);
@@ -91,9 +91,10 @@ Block SlicedMatrix::times(std::span<const Column> z, Index bits) const {
   const Index count = std::min(std::ssize(slices_), ceil_div(bits, width_));
   Index depth = 1;
   for (const Column& column : z) {
-    depth = std::max(depth, ceil_div(std::max<Index>(column.top() - column.exponent, 0), width_));
+    depth = std::max(depth, ceil_div(std::max<Index>(column.top() - column.exponent, 0),
+                                     column_slice_bits(order_)));
   }
-  const std::size_t panel = std::max<Index>(panel_elements / (order_ * (depth + count)), 1);
+  const std::size_t panel = std::max<Index>(panel_elements / (order_ * (depth + 2 * count)), 1);
   Block product;
   for (std::size_t j = 0; j < z.size(); j += panel) {
     multiply_panel(z.subspan(j, std::min(panel, z.size() - j)), depth, count, product);
@@ -105,6 +106,8 @@ void SlicedMatrix::multiply_panel(std::span<const Column> z, Index depth, Index 
                                   Block& product) const {
   const Index cols = std::ssize(z);
   const Index layer = order_ * cols;
+  const Index width = column_slice_bits(order_);
+  const Index layers = depth + 2 * (count - 1);
   // Slice q of every column, the least significant first, lies in layer q.
   const Dense<double> digits(order_, cols * depth);
   for (Index j = 0; j < cols; ++j) {
@@ -112,40 +115,37 @@ void SlicedMatrix::multiply_panel(std::span<const Column> z, Index depth, Index 
       const Dyadic value = z[j][i];
       for (Index q = 0; q < depth; ++q) {
         digits(i, j + q * cols) =
-            static_cast<double>(value.digit(value.exponent + q * width_, width_));
+            static_cast<double>(value.digit(value.exponent + q * width, width));
       }
     }
   }
 
   Dense<double> partial(order_, cols * depth);
-  std::vector<Wide> sums(layer * (depth + count - 1));
+  std::vector<Wide> sums(layer * layers);
   for (Index p = 0; p < count; ++p) {
     multiply(slices_[p].integers, digits, partial);
     check_exact(slices_[p].checksums, digits, partial);
-    Wide* sum = &sums[(count - 1 - p) * layer];
+    Wide* sum = &sums[2 * (count - 1 - p) * layer];
     for (const double term : partial.all()) *sum++ += static_cast<std::int64_t>(term);
   }
 
   for (Index j = 0; j < cols; ++j) {
     Column column{std::vector<mpz_class>(order_), z[j].exponent + top_ - count * width_};
     for (Index i = 0; i < order_; ++i) {
-      gather(&sums[i + j * order_], layer, depth + count - 1, width_, column.integers[i]);
+      gather(&sums[i + j * order_], layer, layers, width, column.integers[i]);
     }
     product.push_back(std::move(column));
   }
 }
 
 Dense<double> SlicedMatrix::to_doubles() const {
-  // Two slices fit one double, so the sum of four is rounded once.
-  const Index count = std::min<Index>(std::ssize(slices_), 4);
+  // Three slices hold at least 72 bits, and are of one sign.
   const double step = std::ldexp(1, -static_cast<int>(width_));
-  const auto pair = [&](Index p, Index k) {
-    const auto at = [&](Index q) { return q < count ? slices_[q].integers.data()[k] : 0; };
-    return (at(p) + at(p + 1) * step) * step;
-  };
   Dense<double> result(order_, order_);
-  for (Index k = 0; k < order_ * order_; ++k)
-    result.data()[k] = pair(0, k) + pair(2, k) * step * step;
+  for (Index p = std::min<Index>(std::ssize(slices_), 3) - 1; p >= 0; --p) {
+    const double* integer = slices_[p].integers.data();
+    for (double& sum : result.all()) sum = (sum + *integer++) * step;
+  }
   return result;
 }
 

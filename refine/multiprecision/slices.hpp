@@ -10,7 +10,10 @@
 
 namespace semblas::mp {
 
-constexpr Index slice_bits(Index order) { return (53 - ceil_lg(order)) / 2; }
+/// A product with few columns takes as long as reading the matrix, so the matrix gets two thirds
+/// of the bits, and the fewer slices.
+constexpr Index column_slice_bits(Index order) { return (53 - ceil_lg(order)) / 3; }
+constexpr Index matrix_slice_bits(Index order) { return 2 * column_slice_bits(order); }
 
 class SlicedMatrix {
  public:
@@ -23,7 +26,7 @@ class SlicedMatrix {
   Index bits() const { return std::ssize(slices_) * width_; }
   /// The exact product with the slices that hold the leading `bits`.
   Block times(std::span<const Column> z, Index bits = -minus_infinity) const;
-  /// The entries over 2^top, each within 2^-52 of its size plus 2^-60.
+  /// The entries over 2^top, each within 2^-51 of its size plus 2^-60.
   Dense<double> to_doubles() const;
 
  private:

@@ -12,6 +12,9 @@ namespace {
     throw std::invalid_argument(
         "is not a number: write decimals with a point, and separate numbers by spaces");
   }
+  if (std::any_of(word.begin(), word.end(), [](char c) { return c < ' ' || c > '~'; })) {
+    throw std::invalid_argument("is not a number: it holds characters that are not plain ASCII");
+  }
   const std::string letters(word.substr(std::min(word.find_first_not_of("+-"), word.size()), 3));
   const bool is_special =
       strcasecmp(letters.c_str(), "nan") == 0 || strcasecmp(letters.c_str(), "inf") == 0;

@@ -56,6 +56,8 @@ class Lines {
       if (line_.size() == longest)
         throw std::invalid_argument("the line is past the limit of 1 MiB");
       line_.push_back(static_cast<char>(c));
+      // Text that is pasted from a page has no-break spaces.
+      if (c == 0xA0 && line_.ends_with("\xC2\xA0")) line_.replace(line_.size() - 2, 2, " ");
     }
     last_ = c;
     if (c == EOF && std::ferror(file_) != 0) throw std::invalid_argument(std::strerror(errno));
@@ -139,7 +141,8 @@ class Reader {
                                   " where a Matrix Market file starts with a line like "
                                   "'%%MatrixMarket matrix array real general'");
     }
-    expect_words(5, "'%%MatrixMarket matrix', a format, a field and a symmetry");
+    if (words_.size() < 5)
+      expect_words(5, "'%%MatrixMarket matrix', a format, a field and a symmetry");
     choose<int>(1, {"matrix"});
     layout_ = choose<Layout>(2, {"array", "coordinate"});
     field_ = choose<Field>(3, {"real", "double", "integer", "complex", "pattern"});

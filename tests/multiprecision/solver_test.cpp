@@ -1,0 +1,223 @@
+#include "refine/multiprecision/solver.hpp"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <complex>
+
+#include "include/semblas/semblas_mp.h"
+#include "refine/multiprecision/system.hpp"
+
+namespace semblas::mp {
+namespace {
+
+constexpr auto no_progress = [](const char*, double) {};
+constexpr std::array all_methods = {SEMBLAS_CASCADE,  SEMBLAS_CASCADE_REFERENCE,
+                                    SEMBLAS_STANDARD, SEMBLAS_MIXED,
+                                    SEMBLAS_GMRES,    SEMBLAS_EXTRA};
+
+mpz_class random_integer(Index bits) {
+  static gmp_randclass source(gmp_randinit_mt);
+  return source.get_z_bits(bits + 1) - (mpz_class(1) << bits);
+}
+
+/// 3 A x = A z in integers, so that x = z / 3 is known and is no binary fraction. The last column
+/// of A differs from the first by only `spare_bits`.
+struct Known {
+  Known(Index order, Index bits, Index spare_bits) : n(order), a(n * n), b(n), z(n) {
+    for (mpz_class& entry : z) entry = random_integer(4) * 3 + 1;
+    for (Index k = 0; k < n * n; ++k) {
+      const mpz_class entry =
+          k < n * (n - 1) ? random_integer(bits) : a[k % n] / 3 + random_integer(spare_bits);
+      a[k] = 3 * entry;
+      b[k % n] += entry * z[k / n];
+    }
+  }
+
+  ExactMatrix exact(const std::vector<mpz_class>& entries) const {
+    ExactMatrix matrix(n, std::ssize(entries) / n, false);
+    for (Index k = 0; k < std::ssize(entries); ++k) {
+      matrix(k % n, k / n) = matrix.make(mpz_class(entries[k]).get_mpz_t(), 0, 0);
+    }
+    return matrix;
+  }
+  Solution solve_for(const Request& request) const {
+    return solve(exact(a), exact(b), request, no_progress);
+  }
+
+  double lg_error(const FloatMatrix& x) const {
+    mpq_class error;
+    mpq_class size;
+    for (Index i = 0; i < n; ++i) {
+      mpq_class value;
+      mpfr_get_q(value.get_mpq_t(), x(i));
+      error = std::max<mpq_class>(error, abs(3 * value - z[i]));
+      size = std::max<mpq_class>(size, abs(z[i]));
+    }
+    const FloatMatrix ratio(1, 1, 64);
+    mpfr_set_q(ratio(0), mpq_class(error / size).get_mpq_t(), MPFR_RNDD);
+    mpfr_log2(ratio(0), ratio(0), MPFR_RNDD);
+    return mpfr_get_d(ratio(0), MPFR_RNDD);
+  }
+
+  Index n;
+  std::vector<mpz_class> a;
+  std::vector<mpz_class> b;
+  std::vector<mpz_class> z;
+};
+
+std::vector<double> doubles(const std::vector<mpz_class>& integers) {
+  std::vector<double> values;
+  for (const mpz_class& integer : integers) values.push_back(integer.get_d());
+  return values;
+}
+
+TEST(Slices, MultiplyExactly) {
+  constexpr Index n = 32;  // The largest order for its width of slice.
+  for (const int sign : {0, 1, -1}) {
+    Block a = zero_block(n, n);
+    for (Column& column : a) {
+      for (mpz_class& entry : column.integers)
+        entry = sign == 0 ? random_integer(200) : (mpz_class(1) << 200) - 1;
+    }
+    Block z{a[1]};
+    for (mpz_class& entry : z[0].integers) entry *= sign < 0 ? -1 : 1;
+    Block difference = SlicedMatrix(a, 0).times(z);
+    for (Index j = 0; j < n; ++j) {
+      for (mpz_class& entry : a[j].integers) entry *= z[0].integers[j];
+      subtract(difference, {a[j]});
+    }
+    EXPECT_EQ(difference[0].top(), minus_infinity);
+  }
+}
+
+TEST(Solver, EveryMethodReachesTheTargetByItsOwnRule) {
+  const Known known(30, 40, 20);
+  for (const semblas_method method : all_methods) {
+    const Solution solution = known.solve_for({static_cast<Method>(method), 600});
+    EXPECT_LE(known.lg_error(solution.x), -600 - guard_bits) << method;
+    if (method != SEMBLAS_CASCADE) {
+      EXPECT_LE(known.lg_error(solution.unfinished), -600) << method;
+    }
+  }
+}
+
+TEST(Solver, RaisesThePrecisionWithTheConditionNumber) {
+  // In double, by preconditioning, and in MPFR. All have entries long enough for the halving.
+  for (const Index lost : {0, 30, 48, 200, 1500}) {
+    const Solution solution = [&] {
+      const Known known(10, 1600, 1600 - lost);
+      Solution found = known.solve_for({.bits = 3000});
+      EXPECT_LE(known.lg_error(found.x), -3000 - guard_bits) << lost;
+      return found;
+    }();
+    EXPECT_GE(solution.condition_bits, lost);
+    EXPECT_EQ(solution.precisions.factor == 53, lost <= 30) << lost;
+  }
+}
+
+TEST(Solver, ReadsMoreOfLongEntriesWhenItMust) {
+  const Known known(6, 2000, 1700);
+  EXPECT_LE(known.lg_error(known.solve_for({.bits = 20}).x), -20 - guard_bits);
+}
+
+TEST(Solver, TellsSingularFromNotCertifiable) {
+  const auto refusal = [](const Known& known) -> std::string {
+    try {
+      known.solve_for({});
+      return "solved";
+    } catch (const Refusal& error) {
+      return error.what();
+    }
+  };
+  EXPECT_TRUE(refusal(Known(2, 17000, 8)).starts_with("not certifiable"));
+  for (const Index n : {12, 200}) {
+    Known known(n, 200, 200);
+    for (Index i = 0; i < n; ++i) known.a[i + 7 * n] = known.a[i] - 3 * known.a[i + 2 * n];
+    EXPECT_TRUE(refusal(known).ends_with(n == 12 ? "exactly zero" : "primes")) << refusal(known);
+  }
+}
+
+TEST(Solver, FollowsThePublishedSchedule) {
+  // c = 14 + 20 + 5, tau = 1026, p = floor(lg(1026 / 39)).
+  EXPECT_EQ(cascade_schedule(100, 20, 1024), (std::vector<Index>{104, 168, 296, 552, 1065}));
+  EXPECT_EQ(cascade_schedule(3, 0, 1024).size(), 1);
+}
+
+TEST(CApi, BoundsTheErrorOfEachMethodOnDoubles) {
+  for (const Index spare_bits : {30, 5}) {
+    const Known known(40, 30, spare_bits);
+    for (const semblas_method method : all_methods) {
+      for (const int bits : {0, 53}) {
+        SCOPED_TRACE(testing::Message() << spare_bits << " " << method << " " << bits);
+        std::vector<double> x = doubles(known.b);
+        const semblas_solve_options options{method, bits};
+        semblas_solve_report report;
+        ASSERT_EQ(semblas_dsolve(40, 1, doubles(known.a).data(), 40, x.data(), 40, x.data(), 40,
+                                 &options, &report),
+                  SEMBLAS_SOLVED);
+        const double error = known.lg_error(FloatMatrix::from_doubles(x, 0));
+        EXPECT_GE(report.log2_error_bound, error);
+        EXPECT_LE(report.log2_error_bound, error + 0.1);
+        const bool is_backward_stable_only =
+            bits == 0 && method >= SEMBLAS_STANDARD && method != SEMBLAS_EXTRA;
+        EXPECT_LE(error, -53 + (is_backward_stable_only ? report.condition_bits + 3 : 0));
+        if (method == SEMBLAS_MIXED) {
+          EXPECT_EQ(report.factor_bits, spare_bits == 30 ? 24 : 53);
+        }
+      }
+    }
+  }
+}
+
+TEST(CApi, SolvesComplexSystemsWithPaddingAndSeveralColumns) {
+  using namespace std::complex_literals;
+  const std::array<std::complex<double>, 6> a = {1.0 + 1i, 2, NAN, 1i, 3.0 - 1i, NAN};
+  const std::array<std::complex<double>, 4> b = {-1.0 + 1i, 4.0 + 6i, 0, 0};
+  std::array<std::complex<double>, 4> x;
+  ASSERT_EQ(semblas_zsolve(2, 2, a.data(), 3, b.data(), 2, x.data(), 2, nullptr, nullptr),
+            SEMBLAS_SOLVED);
+  EXPECT_LE(std::abs(x[0] - 1.0) + std::abs(x[1] - 2i), 0x1p-52);
+  EXPECT_EQ(std::abs(x[2]) + std::abs(x[3]), 0);
+}
+
+TEST(CApi, FillsThePrecisionOfMpfrAndMpcNumbers) {
+  std::array<__mpc_struct, 4> numbers{};
+  for (__mpc_struct& number : numbers) mpc_init2(&number, 500);
+  const auto [a, b, x, expected] = std::array{&numbers[0], &numbers[1], &numbers[2], &numbers[3]};
+  mpc_set_si_si(a, 3, -7, MPC_RNDNN);
+  mpc_sqrt(b, a, MPC_RNDNN);
+  semblas_solve_report report;
+  ASSERT_EQ(semblas_mpc_solve(1, 1, a, 1, b, 1, x, 1, nullptr, &report), SEMBLAS_SOLVED);
+  mpc_div(expected, b, a, MPC_RNDNN);
+  EXPECT_EQ(mpc_cmp(x, expected), 0);
+  EXPECT_LE(report.log2_error_bound, -499);
+
+  ASSERT_EQ(semblas_mpfr_solve(1, 1, a->re, 1, b->re, 1, x->re, 1, nullptr, &report),
+            SEMBLAS_SOLVED);
+  mpfr_div(expected->re, b->re, a->re, MPFR_RNDN);
+  EXPECT_EQ(mpfr_cmp(x->re, expected->re), 0);
+  mpfr_set_si_2exp(a->re, 1, 40'000, MPFR_RNDN);
+  EXPECT_EQ(semblas_mpfr_solve(1, 1, a->re, 1, b->re, 1, x->re, 1, nullptr, &report),
+            SEMBLAS_BAD_INPUT);
+  for (__mpc_struct& number : numbers) mpc_clear(&number);
+}
+
+TEST(CApi, LeavesXAloneWhenItRefuses) {
+  const auto status = [](double a, double b, Index ld = 1, Index bits = 0) {
+    double x = 42;
+    const semblas_solve_options options{SEMBLAS_MIXED, bits};
+    semblas_solve_report report;
+    const auto result = semblas_dsolve(1, 1, &a, ld, &b, 1, &x, 1, &options, &report);
+    EXPECT_TRUE(x == 42 && report.message[0] != '\0' && report.log2_error_bound > 0);
+    return result;
+  };
+  EXPECT_EQ(status(0, 1), SEMBLAS_SINGULAR);
+  EXPECT_EQ(status(NAN, 1), SEMBLAS_BAD_INPUT);
+  EXPECT_EQ(status(1, 1, 0), SEMBLAS_BAD_INPUT);
+  EXPECT_EQ(status(1, 1, 1, limits::target_bits + 1), SEMBLAS_BAD_INPUT);
+  EXPECT_EQ(status(1e-200, 1e200), SEMBLAS_NOT_CERTIFIABLE);
+}
+
+}  // namespace
+}  // namespace semblas::mp
