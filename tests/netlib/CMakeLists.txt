@@ -10,8 +10,8 @@ foreach(way IN ITEMS preload stand_ins)
   endforeach()
 endforeach()
 
-add_test(NAME netlib_eig COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/eig.py
-  ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+add_test(NAME netlib_eig COMMAND /usr/bin/python3 -B -m tests.netlib.eig
+  ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
 foreach(gpus IN ITEMS 2 3 8)
   add_test(NAME netlib_blas3_${gpus}_gpus COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.sh blas3

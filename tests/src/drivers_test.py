@@ -1,8 +1,8 @@
 """LAPACK's drivers keep their contract under every name, LAPACKE's included."""
 
-from tests.src.harness import ALWAYS, NO_REPORT, PRELOAD, PROGRAMS, PYTHON, Case
+from tests.src.harness import ALWAYS, NO_REPORT, PRELOAD, PYTHON, Case
 
-DRIVERS = PYTHON, "-B", PROGRAMS / "drivers.py"
+DRIVERS = PYTHON, "-B", "-m", "tests.src.programs.drivers"
 STEMS = """getrf getrs gesv getri potrf potrs posv potri trtrs trtri geqrf ormqr orgqr gels
     syev syevr syevx sygv sygvd sygvx gesvd gesdd"""
 

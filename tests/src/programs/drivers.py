@@ -6,7 +6,8 @@ import sys
 from typing import Any
 
 import numpy as np
-from by_name import FORTRAN, TYPES, Array, matrix
+
+from tests.src.programs.by_name import FORTRAN, TYPES, Array, matrix
 
 HOST = ctypes.CDLL("libopenblas.so.0")
 PROCESS = ctypes.CDLL(None)
