@@ -103,6 +103,8 @@ device::HostWork LinearCall::other_work() const {
   for (const sched::Operand& operand : operands()) {
     work.streamed_bytes += operand.bytes() * (operand.writes() ? 2 : 1);
   }
+  // Substitution is sequential, so much of A is read by one core, as slowly as it would hash it.
+  if (!own_.writes_a()) work.hashed_bytes = operands().front().bytes() / 2;
   return work;
 }
 

@@ -204,6 +204,19 @@ TEST(Linear, SolvesFindTheFactorsResident) {
   }
 }
 
+TEST(Linear, TheModelSolvesWhereTheFactorsAre) {
+  constexpr Index n = 4096;
+  TestRuntime runtime(modelled("h100"));
+  const PagedMatrix a(Element::d, n, n);
+  const PagedMatrix b(Element::d, n, 1);
+  const PagedMatrix pivots(Element::int64, n, 1);
+  ASSERT_TRUE(run(runtime, {.routine = getrf, .a = a, .pivots = pivots}));
+  std::fill_n(pivots.as<Index>(), n, n);  // A machine that only keeps time has found none.
+  for (int solve = 0; solve < 5; ++solve) {
+    EXPECT_TRUE(run(runtime, {.routine = getrs, .a = a, .b = b, .pivots = pivots}));
+  }
+}
+
 TEST(Linear, OurOwnCallsGetTheHostsInfo) {
   LinearProblem problem({gesv}, Element::d, 9, 9);
   Statistics statistics;

@@ -14,6 +14,7 @@ import tempfile
 SIZES = "0 1 2 5 23"
 PATHS = {"GE": 11, "PO": 9, "TR": 18, "QR": 8, "LS": 6}  # With their numbers of matrix types.
 STEMS = "getrf getrs gesv getri potrf potrs posv potri trtrs trtri geqrf gels"
+SKIPPED = "gemm gemv trmm trmv trsm trsv"  # The driver makes far more of these calls.
 
 
 def driver_input(precision: str) -> str:
@@ -36,7 +37,7 @@ def main(folder: str, way: str, precision: str, gpus: str, panels: str) -> int:
             "TILE": "8",
             "GPUS": gpus,
             "PANELS": panels,
-            "SKIP": ",".join(precision + stem for stem in "gemm gemv trmm trmv trsm trsv".split()),
+            "SKIP": ",".join(precision + stem for stem in SKIPPED.split()),
             "REPORT": report.name,
         }
         environment = os.environ | ways[way] | {"OPENBLAS_NUM_THREADS": "1"}
