@@ -11,7 +11,7 @@ endif()
 semblas_folder(multiprecision ${SEMBLAS_MPFR} ${SEMBLAS_GMP})
 target_include_directories(semblas_multiprecision SYSTEM PUBLIC ${SEMBLAS_MPC_HEADERS})
 # The loops over whole matrices rival the LU in time unless they are vectorized.
-target_compile_options(semblas_multiprecision PRIVATE $<$<CONFIG:Release>:-fvect-cost-model=dynamic>)
+target_compile_options(semblas_multiprecision PRIVATE $<$<CONFIG:Release>:-O3>)
 
 # Ours: the stand-ins have every routine, and bring libsemblas.so and the host with them.
 add_library(semblas_own_lapack INTERFACE)
