@@ -38,7 +38,7 @@ ThreadState& this_thread() {
   return state;
 }
 
-const Machine* open_machine() { return the_machine; }
+Machine* open_machine() { return the_machine; }
 
 cudaError_t call(double seconds, FunctionRef<cudaError_t(Machine&)> body) {
   const cudaError_t status = call_unrecorded(seconds, body);

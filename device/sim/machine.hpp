@@ -176,6 +176,6 @@ cudaError_t call(double seconds, FunctionRef<cudaError_t(Machine&)> body);
 cudaError_t call_on_gpu(const char* caller, double seconds,
                         FunctionRef<cudaError_t(Machine&, int gpu)> body);
 /// The machine, or null, for the few functions that work even when start-up fails.
-const Machine* open_machine();
+Machine* open_machine();
 
 }  // namespace semblas::device::sim

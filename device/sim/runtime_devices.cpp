@@ -99,6 +99,12 @@ CUresult get_context(CUcontext* context) {
 
 CUresult set_context(CUcontext context) {
   this_thread().context = context;
+  // The caller returns to its program. Left until a lazy result is touched, the arithmetic could
+  // wait for the host library while that library's own threads wait for the result.
+  if (Machine* machine = open_machine(); machine != nullptr && !machine->is_forked()) {
+    const std::lock_guard lock(machine->mutex());
+    machine->streams().run_ahead();
+  }
   return CUDA_SUCCESS;
 }
 

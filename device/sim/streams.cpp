@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cfenv>
 #include <string_view>
+#include <utility>
 
 #include "device/sim/breach.hpp"
 
@@ -168,6 +169,14 @@ void Streams::run(int stream, Step& step) {
   for (const Operand& operand : operation.operands) {
     if (operand.mode == Mode::scratch || (fails && operand.mode == Mode::write)) {
       operand.allocation->spoil(operand.region);
+    }
+  }
+}
+
+void Streams::run_ahead() {
+  for (bool again = runs_work_; std::exchange(again, false);) {
+    for (int stream = 0; stream < std::ssize(streams_); ++stream) {
+      while (try_run(stream, /*may_touch_host=*/false)) again = true;
     }
   }
 }

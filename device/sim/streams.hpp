@@ -39,6 +39,8 @@ class Streams {
   void add_wait(int stream, Point point, const Past& past);
   void add_mark(int stream) { add_step(stream); }
 
+  /// Runs all that can be without touching host memory. The host knows no more than before.
+  void run_ahead();
   /// The host has waited for all of `past`.
   Failures retire(const Past& past);
   /// Nothing more runs on this GPU, and what is read from it is poison.
