@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <memory>
+#include <utility>
 
 #include "blas/level3.hpp"
 #include "sched/offload.hpp"
@@ -62,12 +63,16 @@ void execute(const Level2Call& level2, const sched::Caller& caller) {
     vectors[i].reset(new std::byte[given[i].bytes()]);
     *views[i] = {vectors[i].get(), given[i].rows, given[i].cols, given[i].rows, given[i].element};
   }
+  bool is_packed = false;
   const auto pack = [&] {
+    if (std::exchange(is_packed, true)) return;
     for (std::size_t i = 0; i < views.size(); ++i) {
       if (!is_vector[i] || (views[i] == &call.c && !call.reads_c())) continue;
       exchange(given[i], level2.increments[i], *views[i], true);
     }
   };
+  // A vector may be part of a lazy result, which must not be touched under the runtime's lock.
+  if (cache::lazy::is_in_use()) pack();
   if (sched::offload(Level2(call, caller.host, is_vector, pack), caller) && is_vector[2]) {
     exchange(level2.call.c, level2.increments[2], call.c, false);
   }

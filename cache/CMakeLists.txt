@@ -1,7 +1,7 @@
 semblas_folder(cache semblas_device)
 
-file(GLOB kernel_sources CONFIGURE_DEPENDS kernel/*.cpp)
-target_sources(semblas_cache PRIVATE ${kernel_sources})
+file(GLOB nested_sources CONFIGURE_DEPENDS kernel/*.cpp lazy/*.cpp)
+target_sources(semblas_cache PRIVATE ${nested_sources})
 
 # Unoptimized, the hash is many times slower, and with it every test that sends a matrix.
 set_property(SOURCE digest.cpp digest_avx2.cpp PROPERTY COMPILE_OPTIONS -O2)

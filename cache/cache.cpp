@@ -17,7 +17,8 @@ Cache::Cache(const Settings& settings, device::Driver& driver, device::Pipeline&
     : driver_(driver),
       pipeline_(pipeline),
       transfers_(driver, pipeline),
-      storage_(settings, driver, pipeline, timeline, transfers_),
+      lazy_(driver, pipeline, directory_),
+      storage_(settings, driver, pipeline, timeline, transfers_, lazy_),
       detector_(settings.tracking, driver, timeline, directory_) {}
 
 Cache::Forecast Cache::forecast(const Operand& operand) const {
@@ -39,10 +40,12 @@ Cache::Forecast Cache::forecast(const Operand& operand) const {
 }
 
 void Cache::drop(Region& region) {
+  for (const Replica& replica : region.replicas) lazy_.collect_from(replica);
   while (!region.replicas.empty()) storage_.destroy(region.replicas.front());
 }
 
 Lease& Cache::acquire(const Operand& operand, RoutineStatistics& statistics, bool is_reused) {
+  lazy_.expect(operand);
   Region* region = nullptr;
   if (!operand.is_temporary && detector_.tracking() != Tracking::off) {
     region = directory_.claim(operand.view, [&](Region& old) { drop(old); });
@@ -66,6 +69,7 @@ Lease& Cache::acquire(const Operand& operand, RoutineStatistics& statistics, boo
   lease.keeps_digests = !region->is_private && operand.bytes() <= memory_bytes;
   if (is_reused) region->protection.unchanged_uses = region->protection.uses_needed;
   try {
+    lazy_.admit(lease);
     detector_.check(lease);
   } catch (...) {
     // Its pages may have been armed and trusted before its copies were found outdated.
@@ -77,6 +81,7 @@ Lease& Cache::acquire(const Operand& operand, RoutineStatistics& statistics, boo
 }
 
 void Cache::release(Lease& lease, bool is_complete) noexcept {
+  if (!is_complete && lease.has_spent_only_copy) lazy::Results::stop_for_loss();
   Region& region = *lease.region;
   region.trusted.remove(lease.unconfirmed);
   unpin(lease);
@@ -90,9 +95,9 @@ void Cache::release(Lease& lease, bool is_complete) noexcept {
     } catch (const std::exception&) {
       is_complete = false;
     }
-    if (!is_complete) {
-      region.invalidate(lease.zone);
-      region.stale.remove(lease.zone);
+    for (const Zone& zone : is_complete ? ZoneSet() : region.unowed_in(lease.zone)) {
+      region.invalidate(zone);
+      region.stale.remove(zone);
     }
   }
   const Zone extent = lease.extent;
@@ -105,12 +110,20 @@ void Cache::release(Lease& lease, bool is_complete) noexcept {
   }
 }
 
+bool Cache::has_pages_to_itself(const Lease& lease) const {
+  const AddressRange pages = lazy::Results::pages_of(lease.operand);
+  return std::none_of(leases_.begin(), leases_.end(), [&](const Lease& other) {
+    return &other != &lease && other.operand.view.span().overlaps(pages);
+  });
+}
+
 void Cache::forget(const Operand& operand) {
   for (Region* region : directory_.overlapping(operand.view.span())) {
     if (const std::optional<Zone> extent = region->layout.locate(operand.view)) {
-      const Zone zone = zone_at(*extent, operand);
-      region->losses.add(ResendReason::host_call, region->valid_in(zone).count());
-      region->invalidate(zone);
+      for (const Zone& zone : region->unowed_in(zone_at(*extent, operand))) {
+        region->losses.add(ResendReason::host_call, region->valid_in(zone).count());
+        region->invalidate(zone);
+      }
       storage_.tidy(*region, *extent);
     }
   }
@@ -162,6 +175,9 @@ void Cache::record(const Use& use, device::Ticket ticket) {
   Region& region = *use.lease->region;
   const bool writes = use.access != Access::read;
   if (writes) {
+    for (const Replica& replica : region.replicas) {
+      if (replica.owed.overlaps(use.zone)) use.lease->has_spent_only_copy = true;
+    }
     region.invalidate(use.zone, use.replica);
     use.lease->unconfirmed.remove(use.zone);
   }

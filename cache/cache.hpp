@@ -29,6 +29,7 @@ class Cache {
   const ChangeDetector& detector() const { return detector_; }
   Storage& storage() { return storage_; }
   Transfers& transfers() { return transfers_; }
+  lazy::Results& lazy() { return lazy_; }
 
   /// What is known of an operand without checking it, in bytes. It changes nothing.
   struct Forecast {
@@ -47,6 +48,8 @@ class Cache {
   /// All its host steps have retired or been dropped. If a written operand `is_complete` its valid
   /// copies are the host's; otherwise they are discarded.
   void release(Lease& lease, bool is_complete) noexcept;
+  /// Whether no other lease, of any call, has a byte on the pages that would be withheld of this.
+  bool has_pages_to_itself(const Lease& lease) const;
   /// The host is about to write this operand behind the cache's back.
   void forget(const Operand& operand);
 
@@ -74,6 +77,7 @@ class Cache {
   device::Pipeline& pipeline_;
   Directory directory_;
   Transfers transfers_;
+  lazy::Results lazy_;
   Storage storage_;
   ChangeDetector detector_;
   std::list<Lease> leases_;

@@ -182,10 +182,11 @@ void ChangeDetector::confirm(Lease& lease, const Zone& zone) {
 void ChangeDetector::check(Lease& lease) {
   Region& region = *lease.region;
   const double begin_seconds = driver_.cores().now();
-  if (guard_ && will_protect(lease.operand, &region)) {
+  const bool can_guard = guard_ && !lease.meets_withheld_pages;
+  if (can_guard && will_protect(lease.operand, &region)) {
     region.protection.is_on = guard_->claim(lease);
     if (!region.protection.is_on && tracking_ == Tracking::automatic) stop_protecting(lease);
-  } else if (region.protection.is_on && region.protection.has_unread_result &&
+  } else if (can_guard && region.protection.is_on && region.protection.has_unread_result &&
              !lease.operand.reads()) {
     guard_->claim(lease);
     stop_protecting(lease);

@@ -17,6 +17,7 @@ void absorb(Region& region, Region& other, const Zone& place) {
     replica.region = &region;
     replica.extent = replica.extent.shifted(di, dj);
     replica.valid.shift(di, dj);
+    replica.owed.shift(di, dj);
     replica.log.shift(di, dj);
   }
   region.replicas.splice(region.replicas.end(), other.replicas);

@@ -26,8 +26,10 @@ struct Lease {
   Index outdated_bytes = 0;      ///< What that has shown to be outdated after all.
   bool is_fresh_result = false;  ///< The last call on its region wrote it.
   bool keeps_digests = false;
-  AddressRange pages;  ///< Those under the operand that are protected for it.
-  ZoneSet guarded;     ///< What lies on them, and so needs no digest.
+  bool meets_withheld_pages = false;  ///< Then it is not protected.
+  bool has_spent_only_copy = false;   ///< Tasks overwrite input that the host never had.
+  AddressRange pages;                 ///< Those under the operand that are protected for it.
+  ZoneSet guarded;                    ///< What lies on them, and so needs no digest.
 
   std::vector<Replica*> held;  ///< For each GPU, pinned storage that its tasks should use, or null.
   std::vector<Replica*> pinned;  ///< For the task that is being queued.

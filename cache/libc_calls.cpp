@@ -8,6 +8,7 @@
 #include "cache/kernel/descriptor.hpp"
 #include "cache/kernel/mappings.hpp"
 #include "cache/kernel/requests.hpp"
+#include "cache/lazy/desk.hpp"
 #include "cache/page_tracker.hpp"
 #include "core/keep_errno.hpp"
 
@@ -145,9 +146,11 @@ bool moves_or_grows(AddressRange source, AddressRange target, int flags) {
 void* mremap_across_seams(Mremap next, void* address, std::size_t bytes, std::size_t new_bytes,
                           int flags, void* target) {
   if (address_of(address) == probe_address) probe_has_arrived = true;
-  if (PageTracker::has_ever_started()) {
+  if (PageTracker::has_ever_started() || lazy::is_in_use()) {
     const AddressRange from = pages_at(address, bytes);
     const AddressRange to = pages_at(target, new_bytes);
+    lazy::request(lazy::Want::home, from);
+    if ((flags & MREMAP_FIXED) != 0) lazy::request(lazy::Want::home, to);
     // Looks first: the kernel may move one piece before it refuses the next.
     if (moves_or_grows(from, to, flags)) {
       const int old_errno = errno;
@@ -166,6 +169,7 @@ int ioctl_giving_way(Ioctl next, int descriptor, unsigned long request, void* ar
   if (code != kernel::Register::code && code != kernel::Unregister::code) [[likely]] {
     return next(descriptor, request, argument);
   }
+  lazy::request(lazy::Want::home, lazy::all_memory);
   const int old_errno = errno;
   const int result = next(descriptor, request, argument);
   // These are what a userfaultfd answers when the range belongs to another.

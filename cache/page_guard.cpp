@@ -7,8 +7,6 @@
 namespace semblas::cache {
 namespace {
 
-/// Threads take whole huge pages, since arming part of one splits it.
-constexpr Index huge_page_bytes = Index{2} << 20;
 /// More runs of changed pages than this are merged, so that sets of zones stay small.
 constexpr Index most_distrusted_zones = 16;
 
@@ -27,7 +25,8 @@ Index bytes_in(const std::vector<AddressRange>& runs) {
   return bytes;
 }
 
-/// Cuts runs of pages so that none is much more than one thread's share.
+/// Cuts runs of pages so that none is much more than one thread's share. Threads take whole huge
+/// pages, since arming part of one splits it.
 std::vector<AddressRange> cut(const std::vector<AddressRange>& runs, Index threads) {
   const Index share = std::max(bytes_in(runs) / threads, huge_page_bytes);
   std::vector<AddressRange> parts;

@@ -41,6 +41,7 @@ class KernelTracker final : public PageTracker {
 
   bool open() { return protection_.open(); }
   void close() { protection_.close(); }
+  bool give_up(AddressRange pages);
   bool cede(AddressRange pages);
 
   Watch watch(AddressRange pages) override;
@@ -135,7 +136,7 @@ bool KernelTracker::is_ceded(AddressRange pages) const {
                      [&](AddressRange ceded) { return ceded.overlaps(pages); });
 }
 
-bool KernelTracker::cede(AddressRange pages) {
+bool KernelTracker::give_up(AddressRange pages) {
   if (!protection_.is_open()) return false;
   bool had_any = false;
   protection_.for_each_mapping(pages, [&](const kernel::Mapping& mapping) {
@@ -145,7 +146,11 @@ bool KernelTracker::cede(AddressRange pages) {
     }
     return true;
   });
-  if (!had_any) return false;
+  return had_any;
+}
+
+bool KernelTracker::cede(AddressRange pages) {
+  if (!give_up(pages)) return false;
 
   // Every scan looks through the list, so it must stay short.
   for (auto* list : {&ceded_, &newly_ceded_}) {
@@ -174,6 +179,16 @@ ProcessState* make_process_state() {
   return new (page) ProcessState{};
 }
 
+/// False if this process has none.
+bool on_tracker(bool (KernelTracker::*action)(AddressRange), AddressRange pages) {
+  ProcessState* const state = process_state;
+  if (state == nullptr) return false;
+  const KeepErrno keep_errno;
+  const std::lock_guard lock(state->mutex);
+  KernelTracker* const tracker = state->tracker;
+  return tracker != nullptr && (tracker->*action)(pages);
+}
+
 }  // namespace
 
 Index page_bytes() { return getpagesize(); }
@@ -193,12 +208,9 @@ std::unique_ptr<PageTracker> PageTracker::start() {
 bool PageTracker::has_ever_started() { return process_state != nullptr; }
 
 bool PageTracker::cede_to_program(AddressRange pages) {
-  ProcessState* const state = process_state;
-  if (state == nullptr) return false;
-  const KeepErrno keep_errno;
-  const std::lock_guard lock(state->mutex);
-  KernelTracker* const tracker = state->tracker;
-  return tracker != nullptr && tracker->cede(pages);
+  return on_tracker(&KernelTracker::cede, pages);
 }
+
+void PageTracker::lend(AddressRange pages) { on_tracker(&KernelTracker::give_up, pages); }
 
 }  // namespace semblas::cache

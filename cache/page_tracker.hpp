@@ -9,6 +9,7 @@
 namespace semblas::cache {
 
 Index page_bytes();
+inline constexpr Index huge_page_bytes = Index{2} << 20;
 
 /// Ranges are whole pages. The caller serializes watch() and may_be_pinned() with everything else;
 /// the other functions may run on several threads at once. All keep errno.
@@ -22,6 +23,8 @@ class PageTracker {
   /// Gives up these pages for good, so that the program's own userfaultfd can have them. The next
   /// watch() reports them as lapsed. False if none was ours. Any thread may call it at any time.
   static bool cede_to_program(AddressRange pages);
+  /// Gives them up until a watch() finds them free again. What lies on them must be distrusted.
+  static void lend(AddressRange pages);
   virtual ~PageTracker() = default;
 
   struct Watch {

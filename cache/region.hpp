@@ -9,6 +9,7 @@
 #include "cache/layout.hpp"
 #include "cache/ledger.hpp"
 #include "cache/losses.hpp"
+#include "core/statistics.hpp"
 
 namespace semblas::cache {
 
@@ -29,6 +30,12 @@ struct Replica : RecencyHook {
   ZoneSet valid;
   AccessLog log;
   int pins = 0;  ///< While there are any, it is not evicted.
+
+  /// What a finished call left here alone, for withheld pages; the steps that compute it; and whose
+  /// traffic its journey home is.
+  ZoneSet owed;
+  device::Tickets owed_after;
+  RoutineStatistics* owed_by = nullptr;
 
   /// The GPU's memory of the zone's rectangle.
   MatrixView view(const Zone& zone) const {
@@ -74,8 +81,16 @@ struct Region : RecencyHook {
   void invalidate(const Zone& zone, const Replica* writer = nullptr) {
     for (Replica& replica : replicas) {
       if (&replica != writer) replica.valid.remove(zone);
+      replica.owed.remove(zone);
     }
     ledger.erase_overlapping(zone);
+  }
+
+  /// The part of `zone` that no replica owes.
+  ZoneSet unowed_in(const Zone& zone) const {
+    ZoneSet rest(zone);
+    for (const Replica& replica : replicas) rest.remove(replica.owed);
+    return rest;
   }
 };
 

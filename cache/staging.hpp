@@ -24,6 +24,9 @@ class Staging {
   /// Makes unpack() save what it overwrites, if the lease has a backup.
   void claim_backup();
 
+  /// Makes unpack() write this many bytes from the zone's place.
+  void displace(Index bytes) { host_.data = pointer_to(address_of(host_.data) + bytes); }
+
   void pack(std::byte* staged) noexcept { move(staged, true); }
   void unpack(std::byte* staged) noexcept { move(staged, false); }
   /// Gives the ledger its digests.

@@ -15,8 +15,8 @@ Index padded_rows(Index rows, Element element) {
 }  // namespace
 
 Storage::Storage(const Settings& settings, device::Driver& driver, device::Pipeline& pipeline,
-                 device::Timeline& timeline, Transfers& transfers)
-    : pipeline_(pipeline), transfers_(transfers) {
+                 device::Timeline& timeline, Transfers& transfers, lazy::Results& lazy)
+    : pipeline_(pipeline), transfers_(transfers), lazy_(lazy) {
   for (int index = 0; index < driver.gpu_count(); ++index) {
     device::Gpu& gpu = driver.gpu(index);
     const Index share_bytes = gpu.info().memory_bytes / gpu.info().sharers;
@@ -81,6 +81,7 @@ Arena::Block Storage::allocate(device::Lock& lock, Index bytes, int gpu) {
 
 void Storage::evict(Replica& replica) {
   Region& region = *replica.region;
+  lazy_.collect_from(replica);
   ZoneSet only_here = replica.valid;
   for (const Replica& other : region.replicas) {
     if (&other != &replica && other.extent.overlaps(replica.extent)) only_here.remove(other.valid);
@@ -117,7 +118,7 @@ void Storage::tidy(Region& region, const Zone& zone) {
   for (auto next = region.replicas.begin(); next != region.replicas.end();) {
     Replica& replica = *next++;
     if (!replica.extent.overlaps(zone)) continue;
-    if (replica.pins == 0 && is_redundant(replica)) destroy(replica);
+    if (replica.pins == 0 && replica.owed.empty() && is_redundant(replica)) destroy(replica);
   }
 }
 

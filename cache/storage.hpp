@@ -6,6 +6,7 @@
 #include <exception>
 
 #include "cache/arena.hpp"
+#include "cache/lazy/results.hpp"
 #include "cache/transfers.hpp"
 
 namespace semblas::cache {
@@ -18,7 +19,7 @@ struct OutOfMemory : std::exception {
 class Storage {
  public:
   Storage(const Settings& settings, device::Driver& driver, device::Pipeline& pipeline,
-          device::Timeline& timeline, Transfers& transfers);
+          device::Timeline& timeline, Transfers& transfers, lazy::Results& lazy);
 
   Arena& arena(int gpu) { return gpus_[gpu].arena; }
   /// What a rectangle takes on a GPU, padded so that its columns are aligned.
@@ -49,6 +50,7 @@ class Storage {
 
   device::Pipeline& pipeline_;
   Transfers& transfers_;
+  lazy::Results& lazy_;
   std::deque<PerGpu> gpus_;
 };
 

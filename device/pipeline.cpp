@@ -34,6 +34,11 @@ bool Pipeline::are_retired(const Tickets& tickets) const {
   return std::all_of(tickets.begin(), tickets.end(), [&](Ticket t) { return is_retired(t); });
 }
 
+bool Pipeline::are_issued(const Tickets& tickets) const {
+  return std::all_of(tickets.begin(), tickets.end(),
+                     [&](Ticket t) { return t.serial < queue(t.lane).issued; });
+}
+
 void Pipeline::prepare(int gpu) {
   ring(queues_[Lane(gpu, StreamKind::upload).index()]);
   ring(queues_[Lane(gpu, StreamKind::download).index()]);
@@ -90,6 +95,13 @@ void Pipeline::issue(Queue& own) {
   ++own.issued;
 }
 
+bool Pipeline::has_passed(int gpu, Event event) try {
+  return driver_.gpu(gpu).is_done(event);
+} catch (const DeviceError&) {
+  has_late_error_ = true;
+  throw;
+}
+
 bool Pipeline::oldest_has_ended(Queue& own) {
   if (own.issued == own.retired) return false;
   Entry& entry = own.entries.front();
@@ -99,7 +111,7 @@ bool Pipeline::oldest_has_ended(Queue& own) {
     if (entry.has_ended) {
       timeline_.add_host(entry.step->name, entry.step->amount, entry.begin_seconds, true);
     }
-  } else if (driver_.gpu(own.lane.gpu()).is_done(entry.end)) {
+  } else if (has_passed(own.lane.gpu(), entry.end)) {
     if (timeline_.times_steps())
       timeline_.add(own.lane, *entry.step, entry.begin, entry.end, entry.startup_seconds);
     entry.has_ended = true;
@@ -124,6 +136,7 @@ void Pipeline::drop_oldest(Queue& own) noexcept {
 }
 
 bool Pipeline::poll() {
+  if (deferred_error_ != nullptr && !is_failing_) std::rethrow_exception(deferred_error_);
   bool has_moved = false;
   for (bool again = !is_failing_; std::exchange(again, false);) {
     for (Queue& own : queues_) {
@@ -203,6 +216,30 @@ void Pipeline::wait_until(Lock& lock, FunctionRef<bool()> is_done) {
   }
 }
 
+bool Pipeline::outwait(const Tickets& tickets) noexcept {
+  bool are_sound = true;
+  for (const Ticket ticket : tickets) {
+    const Queue& own = queue(ticket.lane);
+    const Index place = std::min(ticket.serial, own.issued - 1) - own.retired;
+    if (place < 0 || own.entries[place].has_ended) continue;
+    are_sound = outwait(own.lane.gpu(), own.entries[place].end) && !has_late_error_ && are_sound;
+  }
+  return are_sound;
+}
+
+bool Pipeline::outwait(int gpu, Event event) noexcept try {
+  for (int rounds = 0; !has_passed(gpu, event);) driver_.cores().idle(rounds++);
+  return true;
+} catch (const std::exception&) {
+  defer_error(true);
+  return false;
+}
+
+void Pipeline::defer_error(bool is_late) noexcept {
+  has_late_error_ = has_late_error_ || is_late;
+  if (deferred_error_ == nullptr) deferred_error_ = std::current_exception();
+}
+
 std::optional<std::vector<bool>> Pipeline::abandon(Lock& lock) noexcept {
   if (std::exchange(is_failing_, true)) {
     const Index failures = failures_;
@@ -225,7 +262,8 @@ std::optional<std::vector<bool>> Pipeline::abandon(Lock& lock) noexcept {
     own.issued = own.retired;
     if (own.ring) own.ring->give_back_all();
   }
-  is_failing_ = false;
+  is_failing_ = has_late_error_ = false;
+  deferred_error_ = nullptr;
   ++failures_;
   return works;
 }

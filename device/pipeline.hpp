@@ -37,6 +37,7 @@ class Pipeline {
   Ticket add(Lane lane, std::unique_ptr<Step> step);
   bool is_retired(Ticket ticket) const { return ticket.serial < queue(ticket.lane).retired; }
   bool are_retired(const Tickets& tickets) const;
+  bool are_issued(const Tickets& tickets) const;
   /// Steps that are queued and have not retired.
   Index backlog() const { return backlog_; }
 
@@ -52,6 +53,17 @@ class Pipeline {
   void wait(Lock& lock, const Tickets& tickets) {
     wait_until(lock, [&] { return are_retired(tickets); });
   }
+
+  // For work beside the lanes, by a caller that keeps the lock and cannot deal with an error.
+
+  /// Waits for as many of these steps as have been issued. Says whether they surely ended well.
+  bool outwait(const Tickets& tickets) noexcept;
+  bool outwait(int gpu, Event event) noexcept;
+  /// Has the next poll throw the exception that is being handled. One that `is_late` came from a
+  /// wait, and so may be any issued step's.
+  void defer_error(bool is_late) noexcept;
+  /// Whether an error has been met that abandon() has yet to clear away.
+  bool has_doubts() const { return is_failing_ || has_late_error_ || deferred_error_ != nullptr; }
 
   /// Drops every step once nothing runs any more. Says which GPUs still work; nothing if another
   /// thread got there first.
@@ -87,6 +99,7 @@ class Pipeline {
   Ring& ring(Queue& own);
   bool can_issue(Queue& own);
   void issue(Queue& own);
+  bool has_passed(int gpu, Event event);
   bool oldest_has_ended(Queue& own);
   void retire_oldest(Queue& own) noexcept;
   void drop_oldest(Queue& own) noexcept;
@@ -103,6 +116,8 @@ class Pipeline {
   Index first_job_;  ///< What Cores::jobs_done() said before our first job.
   Index dropped_jobs_ = 0;
   bool is_failing_ = false;
+  bool has_late_error_ = false;
+  std::exception_ptr deferred_error_;
   Index failures_ = 0;
 };
 

@@ -20,6 +20,10 @@ class Call {
   /// Whether its times say how far the model errs for other calls.
   virtual bool teaches_model() const { return true; }
 
+  /// Whether its last operand, the only one written, may stay on the GPUs. It then touches host
+  /// memory only in tasks, and only if the plan gives the host a share.
+  virtual bool may_be_lazy() const { return false; }
+
   /// The graph has leased the operands, and is finished afterwards.
   virtual void add_tasks(Graph& graph, const Plan& plan) const = 0;
   /// Completes the call from host memory alone, after the GPUs gave up. `written` is what has been

@@ -26,6 +26,7 @@ struct Situation {
   int gpus_with_data = 0;            ///< How many of them hold some of the operands.
   bool must_use_all_gpus = false;
   bool may_use_host = false;
+  bool result_stays = false;  ///< On the GPUs, so that its way home costs nothing.
 };
 
 /// How each GPU's share of the result is cut into blocks.

@@ -15,7 +15,8 @@ constexpr double patience_growth = 4;
 
 }  // namespace
 
-Decision::Decision(Runtime& runtime, const Call& call, const std::vector<Operand>& operands)
+Decision::Decision(Runtime& runtime, const Call& call, const std::vector<Operand>& operands,
+                   bool result_stays)
     : runtime_(runtime),
       call_(call),
       operands_(operands),
@@ -27,13 +28,18 @@ Decision::Decision(Runtime& runtime, const Call& call, const std::vector<Operand
   situation_.gpus = runtime.gpus;
   situation_.must_use_all_gpus = !is_automatic;
   situation_.may_use_host = is_automatic && !settings.reproducible;
+  situation_.result_stays = result_stays && !settings.reproducible;
 
   std::uint64_t with_data = 0;
   for (std::size_t i = 0; i < operands.size() && !settings.reproducible; ++i) {
     Prospect& prospect = prospects_[i];
     prospect.forecast = runtime.cache.forecast(operands[i]);
     if (!operands[i].reads() || operands[i].is_temporary) continue;
-    if (is_automatic) prospect.seen = runtime.sightings.look_at(operands[i]);
+    if (runtime.cache.lazy().overlaps(operands[i].view.span())) {
+      host_seconds_ += runtime.model.staging_seconds({.copied_bytes = operands[i].bytes()});
+    } else if (is_automatic) {
+      prospect.seen = runtime.sightings.look_at(operands[i]);
+    }
     if (prospect.seen == Seen::changed) prospect.forecast.resident = 0;
     if (prospect.forecast.resident > 0) with_data |= prospect.forecast.gpus;
   }

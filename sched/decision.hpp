@@ -13,7 +13,8 @@ namespace semblas::sched {
 /// calls on the host have taken as long as sending it does.
 class Decision {
  public:
-  Decision(Runtime& runtime, const Call& call, const std::vector<Operand>& operands);
+  Decision(Runtime& runtime, const Call& call, const std::vector<Operand>& operands,
+           bool result_stays);
 
   /// Why the call should stay on the host, if it should.
   std::optional<HostReason> before_checking();

@@ -170,6 +170,14 @@ void Graph::hold(const Operand& block, int gpu) {
   runtime_.cache.hold(lock_, *use.lease, use.extent, gpu);
 }
 
+void Graph::keep(const Operand& result, const std::vector<int>& gpus) {
+  Lease& lease = *locate(result).lease;
+  Cache& cache = runtime_.cache;
+  if (lease.region->is_private || !cache.has_pages_to_itself(lease) || !hold_operands(gpus)) return;
+  cache.lazy().prepare(gpus.front());
+  kept_ = &lease;
+}
+
 void Graph::let_go() {
   for (Lease* lease : leases_) {
     for (int gpu = 0; gpu < std::ssize(lease->held); ++gpu) Cache::let_go(*lease, gpu);
@@ -230,6 +238,10 @@ void Graph::expect_writes() {
 }
 
 void Graph::write_back(const Operand& block, cache::Unit unit) {
+  if (keeps_result()) {
+    unit_ = unit;
+    return;
+  }
   expect_writes();
   const Use use = locate(block);
   runtime_.cache.transfers().write_back(*use.lease, use.zone, unit);
@@ -265,7 +277,31 @@ void Graph::bring_home(const MatrixView& block) {
   wait();
 }
 
+bool Graph::withhold(Lease& result) {
+  device::Pipeline& pipeline = runtime_.pipeline;
+  // An error that a kernel reports after the call has returned costs the result.
+  device::Tickets awaited;
+  if (runtime_.cache.lazy().is_on_trial(result.operand)) awaited = tasks_;
+  for (const Lease* lease : leases_) awaited.add(lease->host_steps);
+  for (const Zone& edge : cache::lazy::Results::edges_of(result)) {
+    for (cache::Replica& replica : result.region->replicas) {
+      replica.log.find_conflicts(pipeline, device::Lane::host(), edge, false, awaited);
+    }
+  }
+  // Nothing drives the pipeline between calls, so the GPUs must have been given all their work.
+  wait_until([&] { return is_done(awaited) && pipeline.are_issued(tasks_); });
+  return runtime_.cache.has_pages_to_itself(result) &&
+         runtime_.cache.lazy().withhold(result, tasks_);
+}
+
 void Graph::finish() {
+  if (keeps_result()) {
+    is_finished_ = withhold(*kept_);
+    if (is_finished_) return;
+    const Operand& result = std::exchange(kept_, nullptr)->operand;
+    runtime_.cache.lazy().bring_home(result.view.span());
+    write_back(result, unit_);
+  }
   for (const Scratch& workspace : workspaces_) discard(workspace.view());
   for (const Lease* lease : leases_) {
     if (lease->operand.writes()) write_back(lease->operand);

@@ -50,6 +50,10 @@ class Graph {
   bool hold_operands(const std::vector<int>& gpus);
   /// Keeps a block in one piece on `gpu`, until another of its operand is held there.
   void hold(const Operand& block, int gpu);
+  /// Before the first task, all of which go to `gpus`: tries to have a result stay there.
+  void keep(const Operand& result, const std::vector<int>& gpus);
+  /// Whether one is to stay, or after finish() has.
+  bool keeps_result() const { return kept_ != nullptr; }
   /// Undoes all holding.
   void let_go();
   /// The most that blocks can take on `gpu`, having made sure that it is there.
@@ -69,7 +73,8 @@ class Graph {
   void wait();
   /// Waits for all that has been added, and until the host can read `block`.
   void bring_home(const MatrixView& block);
-  /// Brings all results home and waits. They stay valid on the GPUs.
+  /// Brings all results home and waits. They stay valid on the GPUs. For one that is kept, it
+  /// waits only until the inputs have left the host and the edges have come home.
   void finish();
 
   double device_flops() const { return device_flops_; }
@@ -81,6 +86,7 @@ class Graph {
   device::Ticket queue(const std::vector<cache::Use>& uses, device::Lane lane,
                        std::unique_ptr<device::Step> step);
   void expect_writes();
+  bool withhold(cache::Lease& result);
   Index operand_storage_bytes() const;
 
   Runtime& runtime_;
@@ -89,6 +95,8 @@ class Graph {
   std::vector<cache::Lease*> leases_;
   std::vector<Scratch> workspaces_;
   bool keeps_inputs_ = false;
+  cache::Lease* kept_ = nullptr;
+  cache::Unit unit_ = cache::Unit::columns;  ///< Should it have to come home after all.
   device::Tickets tasks_;
   double device_flops_ = 0;
   bool expects_writes_ = false;

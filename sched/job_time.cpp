@@ -88,7 +88,7 @@ JobTime::JobTime(const CostModel& model, const Job& job, const Situation& situat
   }
   in_ = {.sent_bytes = situation.missing_bytes.back(),
          .hashed_bytes = situation.hashed_bytes.back()};
-  out_ = {.sent_bytes = real(job.result.bytes())};
+  out_ = {.sent_bytes = situation.result_stays ? 0 : real(job.result.bytes())};
   for (Flow* flow : {&rows_, &cols_, &in_, &out_}) time(*flow, model, link);
 }
 

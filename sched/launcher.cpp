@@ -89,23 +89,25 @@ void shut_down() {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
     lock.lock();
   }
+  if (runtime->delivery) runtime->delivery->finish(lock);
   runtime->timeline.close();
 }
 
 Stage start_runtime(const host::Library& host) noexcept {
   try {
     Settings chosen = settings();
-    if (chosen.tracking == Tracking::automatic && device::program_may_use_hmm()) {
-      chosen.tracking = Tracking::hash;
+    if (device::program_may_use_hmm()) {
+      if (chosen.tracking == Tracking::automatic) chosen.tracking = Tracking::hash;
+      chosen.writeback = Writeback::eager;
     }
     device::Opened opened = device::open_driver(settings(), host);
     statistics().set(&Setup::simulated, opened.simulated);
     statistics().set(&Setup::no_gpu, opened.no_gpu);
     if (!opened.driver) return Stage::no_gpu;
-    if (chosen.tracking == Tracking::automatic && !cache::libc_calls_reach_us()) {
-      chosen.tracking = Tracking::hash;
-    }
+    const bool is_wrapped = cache::libc_calls_reach_us();
+    if (chosen.tracking == Tracking::automatic && !is_wrapped) chosen.tracking = Tracking::hash;
     runtime = new Runtime(std::move(chosen), std::move(opened.driver), statistics());
+    runtime->delivery = Delivery::open(*runtime, is_wrapped);
   } catch (const std::exception& error) {
     statistics().set(&Setup::no_gpu, error.what());
     return Stage::no_gpu;

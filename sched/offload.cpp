@@ -29,14 +29,6 @@ bool are_aliased(const std::vector<Operand>& operands) {
   return false;
 }
 
-/// The time of offloaded work, which leaves out one-off costs.
-double working_seconds(Runtime& runtime) {
-  const double startup_seconds = runtime.driver->startup_seconds();
-  runtime.statistics.startup_seconds +=
-      startup_seconds - std::exchange(runtime.counted_startup_seconds, startup_seconds);
-  return runtime.driver->cores().now() - startup_seconds;
-}
-
 /// One call's try on the GPUs. The runtime's lock is held from its start to its end.
 class Attempt {
  public:
@@ -53,6 +45,10 @@ class Attempt {
  private:
   std::optional<HostReason> run_checked(device::Lock& lock, Decision& decision);
   std::optional<HostReason> run_tasks(Graph& graph, const Plan& plan);
+  bool is_verified() const {
+    return runtime_.settings.verify > 0 && number_ % runtime_.settings.verify == 0;
+  }
+  void plan_write_back(Graph& graph, const Plan& plan);
   void note_written(const Graph& graph);
 
   Runtime& runtime_;
@@ -61,13 +57,30 @@ class Attempt {
   const std::vector<Operand> operands_;
   std::vector<ZoneSet> written_;
   bool has_tasks_ = false;
+  bool result_stays_ = false;
   Index number_ = 0;
   std::function<double()> check_;
 };
 
+// No host step may meet a withheld page.
+void Attempt::plan_write_back(Graph& graph, const Plan& plan) {
+  cache::lazy::Results& lazy = runtime_.cache.lazy();
+  const bool host_computes = !call_.may_be_lazy() || plan.host_share > 0 || is_verified();
+  if (result_stays_ && !host_computes && runtime_.delivery->start()) {
+    graph.keep(operands_.back(), plan.gpus);
+  }
+  // Pivots and workspace are no operands, and may lie anywhere.
+  if (!call_.may_be_lazy()) lazy.bring_all_home();
+  for (const Operand& operand : operands_) {
+    if (host_computes || (operand.writes() && !graph.keeps_result())) {
+      lazy.bring_home(operand.view.span());
+    }
+  }
+}
+
 std::optional<HostReason> Attempt::run_tasks(Graph& graph, const Plan& plan) {
-  if (runtime_.settings.verify > 0 && number_ % runtime_.settings.verify == 0)
-    check_ = call_.prepare_check();
+  plan_write_back(graph, plan);
+  if (is_verified()) check_ = call_.prepare_check();
   if (runtime_.pipeline.backlog() == 0) runtime_.timeline.align_clocks(runtime_.gpus);
   has_tasks_ = true;
   try {
@@ -116,6 +129,9 @@ std::optional<HostReason> Attempt::run_checked(device::Lock& lock, Decision& dec
     return reason;
   }
   runtime_.failures_in_a_row = 0;
+  result_stays_ = graph.keeps_result();
+  if (call_.may_be_lazy()) runtime_.cache.lazy().note_result(operands_.back(), result_stays_);
+  if (result_stays_) runtime_.delivery->note_use();
   RoutineStatistics& counters = caller_.statistics;
   ++counters.calls;
   ++counters.offloaded_calls;
@@ -133,21 +149,26 @@ std::optional<HostReason> Attempt::run() {
   device::Lock lock(runtime_.mutex);
   if (runtime_.is_exiting) return HostReason::exiting;
   if (runtime_.gpus.empty()) return HostReason::device_error;
-  Decision decision(runtime_, call_, operands_);
+  result_stays_ = call_.may_be_lazy() && runtime_.cache.lazy().suits(operands_.back());
+  Decision decision(runtime_, call_, operands_, result_stays_);
   std::optional<HostReason> reason = decision.before_checking();
   if (!reason) {
     const DriverScope scope(*runtime_.driver, caller_.name);
-    const double begin_seconds = working_seconds(runtime_);
+    const double begin_seconds = runtime_.working_seconds();
     const bool began_alone = runtime_.running_calls++ == 0;
     if (began_alone) runtime_.busy_since_seconds = begin_seconds;
+    // The program's own copy of a withheld page would wait for us with the driver's lock held.
+    if (scope.program_uses_cuda()) runtime_.cache.lazy().disable();
+    const bool began_idle = runtime_.pipeline.backlog() == 0;
     reason = run_checked(lock, decision);
-    const double end_seconds = working_seconds(runtime_);
+    const double end_seconds = runtime_.working_seconds();
     caller_.statistics.offload_seconds += end_seconds - begin_seconds;
     if (--runtime_.running_calls == 0) {
       runtime_.statistics.offload_seconds += end_seconds - runtime_.busy_since_seconds;
     }
-    if (!reason && began_alone && number_ == runtime_.started_calls && !check_ &&
-        !runtime_.settings.reproducible && call_.teaches_model()) {
+    if (!reason && began_alone && began_idle && !result_stays_ &&
+        number_ == runtime_.started_calls && !check_ && !runtime_.settings.reproducible &&
+        call_.teaches_model()) {
       runtime_.model.learn_from_gpus(decision.plan(), end_seconds - begin_seconds);
     }
   }
@@ -155,7 +176,8 @@ std::optional<HostReason> Attempt::run() {
     if (!operand.writes() || operand.is_temporary) continue;
     if (reason) {
       runtime_.cache.forget(operand);
-    } else if (runtime_.settings.offload == Offload::automatic) {
+    } else if (runtime_.settings.offload == Offload::automatic &&
+               !runtime_.cache.lazy().overlaps(operand.view.span())) {
       runtime_.sightings.look_at(operand);
     }
   }
@@ -174,10 +196,23 @@ void Attempt::verify() const {
        " result, differs from the host's by more than the tolerance");
 }
 
+/// Spares the host library a fault for every few pages of a lazy operand.
+void fetch_in_bulk(const Call& call) {
+  using cache::lazy::Want;
+  if (!cache::lazy::is_withheld(cache::lazy::all_memory)) return;
+  // The inputs first, as they may share memory with the result.
+  for (const Operand& operand : call.operands()) {
+    if (call.may_be_lazy())
+      request(Want::forget, cache::lazy::Results::pages_overwritten_by(operand));
+    request(Want::home, operand.view.span());
+  }
+}
+
 /// Times the host's call, so that the model learns from it.
 void forward_timed(Runtime& runtime, const Call& call, const Caller& caller, HostReason reason) {
   const device::HostWork work = call.host_work();
   caller.statistics.count_on_host(reason, work.flops);
+  fetch_in_bulk(call);
   device::Cores& cores = runtime.driver->cores();
   const double begin_seconds = cores.now();
   cores.run(work, 1, [&](Index /*part*/) { caller.forward(); });

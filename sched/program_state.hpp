@@ -4,8 +4,11 @@
 #include <pthread.h>
 
 #include <cfenv>
+#include <optional>
 
+#include "cache/lazy/desk.hpp"
 #include "core/keep_errno.hpp"
+#include "device/blocked_signals.hpp"
 
 namespace semblas::sched {
 
@@ -14,6 +17,8 @@ namespace semblas::sched {
 class ProgramState {
  public:
   ProgramState() : was_inside_(is_inside) {
+    // A handler that touched a lazy result would wait for the lock that its own thread holds.
+    if (cache::lazy::is_in_use()) blocked_.emplace();
     is_inside = true;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_);
     std::fegetenv(&environment_);
@@ -32,6 +37,7 @@ class ProgramState {
 
  private:
   KeepErrno keep_errno_;
+  std::optional<device::BlockedSignals> blocked_;
   std::fenv_t environment_{};
   int cancel_state_ = 0;
   bool was_inside_;

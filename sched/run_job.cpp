@@ -11,6 +11,9 @@ namespace {
 
 /// Narrower strips would leave the host library short of its rate.
 constexpr Index least_shared_strip = 64;
+/// Strips of this many columns keep the rest aligned. Shorter calls do not repay their launches.
+constexpr Index edge_strip = 8;
+constexpr double least_overlapped_seconds = 250e-6;
 
 class JobRun {
  public:
@@ -24,6 +27,8 @@ class JobRun {
   /// Computes `zone` on the GPUs. With `is_whole`, it is most of the result and is cut as planned.
   void spread(const Zone& zone, bool is_whole);
   void share_with_host();
+  /// For a result that stays on the GPUs, whose call waits only for the pages at its two ends.
+  void spread_edges_first();
 
  private:
   struct Worker {
@@ -186,6 +191,28 @@ void JobRun::spread(const Zone& zone, bool is_whole) {
   }
 }
 
+void JobRun::spread_edges_first() {
+  const Zone all = job_.zone();
+  const AddressRange span = job_.result.view.span();
+  const AddressRange pages = cache::lazy::Results::pages_of(job_.result) - span.begin;
+  const Index column_bytes = job_.result.view.ld * job_.result.view.element_bytes();
+  Range middle{round_up(ceil_div(pages.begin, column_bytes), edge_strip), all.cols().end};
+  if (pages.end < span.size()) middle.end = round_down(pages.end / column_bytes, edge_strip);
+  // A strip needs all of one input, so it would hold up a start on what arrives first.
+  const auto is_missing = [&](const Input& input) {
+    return missing_bytes(input.operand, plan_.gpus.front()) > least_slabbed_bytes;
+  };
+  if (plan_.gpus.size() > 1 || job_.cuts == Cuts::between_rows || settings_.tile > 0 ||
+      settings_.reproducible || plan_.seconds < least_overlapped_seconds || middle.empty() ||
+      std::any_of(job_.inputs.begin(), job_.inputs.end(), is_missing)) {
+    return spread(all, true);
+  }
+  for (const Range edge : {all.cols().before(middle), all.cols().after(middle)}) {
+    if (!edge.empty()) spread(all.in_cols(edge), false);
+  }
+  spread(all.in_cols(middle), true);
+}
+
 device::Ticket JobRun::add_on_host(const Zone& block) {
   // One step, so that a failing GPU cannot leave the block half summed.
   std::vector<std::function<void()>> parts;
@@ -244,6 +271,8 @@ void run_job(Graph& graph, const Job& job, const Plan& plan) {
   JobRun run(graph, job, plan);
   if (plan.host_share > 0) {
     run.share_with_host();
+  } else if (graph.keeps_result()) {
+    run.spread_edges_first();
   } else {
     run.spread(job.zone(), true);
   }

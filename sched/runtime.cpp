@@ -32,6 +32,7 @@ Runtime::Runtime(Settings chosen, std::unique_ptr<device::Driver> started, Stati
 }
 
 Runtime::~Runtime() {
+  delivery.reset();
   const DriverScope scope(*driver, "end");
   cache.clear();
 }
@@ -46,7 +47,15 @@ void Runtime::warm_up() noexcept {
   }
 }
 
+double Runtime::working_seconds() {
+  const double startup_seconds = driver->startup_seconds();
+  statistics.startup_seconds +=
+      startup_seconds - std::exchange(counted_startup_seconds, startup_seconds);
+  return driver->cores().now() - startup_seconds;
+}
+
 void Runtime::fail(device::Lock& lock, const std::exception& error) noexcept {
+  cache.lazy().disable();
   const std::optional<std::vector<bool>> works = pipeline.abandon(lock);
   if (!works) return;
   cache.clear();
@@ -56,7 +65,9 @@ void Runtime::fail(device::Lock& lock, const std::exception& error) noexcept {
   if (gpus.empty()) statistics.set(&Setup::no_gpu, error.what());
   if (std::exchange(has_warned, true)) return;
   warn(std::string(error.what()) + "; the CPU finishes this call" +
-       (gpus.empty() ? " and takes all later ones" : "") + ", and results are not affected");
+       (gpus.empty() ? " and takes all later ones" : "") +
+       (cache.lazy().overlaps(cache::lazy::all_memory) ? ", but an earlier result is lost"
+                                                       : ", and results are not affected"));
 }
 
 }  // namespace semblas::sched

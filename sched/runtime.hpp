@@ -7,6 +7,7 @@
 
 #include "cache/cache.hpp"
 #include "sched/cost_model.hpp"
+#include "sched/delivery.hpp"
 #include "sched/sightings.hpp"
 
 namespace semblas::sched {
@@ -20,7 +21,10 @@ struct Runtime {
 
   /// Pays now for what the first call on the first GPU would.
   void warm_up() noexcept;
-  /// Drops all queued work and every GPU copy, and retires the GPUs that are lost. Warns once.
+  /// The clock of offloaded work, which stops for one-off costs.
+  double working_seconds();
+  /// Saves what lazy results it can, drops all queued work and every GPU copy, and retires the GPUs
+  /// that are lost. Warns once.
   void fail(device::Lock& lock, const std::exception& error) noexcept;
 
   const Settings settings;
@@ -32,6 +36,7 @@ struct Runtime {
   cache::Cache cache;
   CostModel model;
   Sightings sightings;
+  std::unique_ptr<Delivery> delivery;  ///< Null if all results are eager.
 
   std::vector<int> gpus;  ///< Those that still work.
   std::vector<int> calls_on_gpu;
@@ -54,6 +59,8 @@ class DriverScope {
   DriverScope(const DriverScope&) = delete;
   DriverScope& operator=(const DriverScope&) = delete;
   ~DriverScope() { driver_.leave(state_); }
+
+  bool program_uses_cuda() const { return state_.context != nullptr; }
 
  private:
   device::Driver& driver_;

@@ -12,4 +12,5 @@ set_target_properties(semblas PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR
 install(TARGETS semblas LIBRARY DESTINATION lib)
 
 add_subdirectory(lapacke)
+add_subdirectory(lazy)
 add_subdirectory(stand_in)

@@ -8,6 +8,7 @@ namespace semblas::cache::kernel {
 
 /// Not /proc/self, which stops answering once the main thread has exited.
 inline constexpr const char* maps_path = "/proc/thread-self/maps";
+inline constexpr const char* memory_path = "/proc/thread-self/mem";
 
 /// One line of the maps file.
 struct Mapping {

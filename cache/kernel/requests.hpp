@@ -1,4 +1,5 @@
-// The requests that track writes, as of Linux 6.12. The system's headers may be older.
+// The requests that track writes and withhold pages, as of Linux 6.12. The system's headers may be
+// older.
 #pragma once
 
 #include <sys/syscall.h>
@@ -58,6 +59,51 @@ struct WriteProtect {
   Span span;
   Word arms = 0;
 };
+
+inline constexpr Word new_userfaultfd = 0xaa00;  ///< USERFAULTFD_IOC_NEW.
+/// UFFD_FEATURE_EVENT_REMAP, EVENT_REMOVE, EVENT_UNMAP and MOVE.
+inline constexpr Word withholding_features = (1 << 2) | (1 << 3) | (1 << 6) | (1 << 16);
+inline constexpr Word register_missing = 1;
+
+template <std::uint32_t Code, Word Mode>
+struct Transfer {
+  static constexpr std::uint32_t code = Code;
+  Word to = 0;
+  Word from = 0;
+  Word length = 0;
+  Word mode = Mode;
+  Index done = 0;
+};
+using Copy = Transfer<0xc028aa03, 0>;
+/// With UFFDIO_MOVE_MODE_ALLOW_SRC_HOLES.
+using Move = Transfer<0xc028aa05, 2>;
+
+struct ZeroPage {
+  static constexpr std::uint32_t code = 0xc020aa04;
+  Span span;
+  Word mode = 0;
+  Index done = 0;
+};
+
+struct Wake {
+  static constexpr std::uint32_t code = 0x8010aa02;
+  Span span;
+};
+
+/// uffd_msg. Its arguments are a fault's flags and address; a remapping's source, target and
+/// length; or the start and end of what is removed or unmapped.
+struct Message {
+  std::uint8_t event = 0;
+  std::array<Index, 3> arguments{};
+};
+static_assert(sizeof(Message) == 32);
+inline constexpr std::uint8_t event_fault = 0x12;
+inline constexpr std::uint8_t event_remap = 0x14;
+inline constexpr std::uint8_t event_remove = 0x15;
+
+// linux/mman.h
+
+inline constexpr int populate_write = 23;
 
 // linux/fs.h
 

@@ -38,6 +38,16 @@ struct semblas_counters {
  * this at any time; it does not start CUDA. */
 size_t semblas_get_counters(struct semblas_counters* counters, size_t size);
 
+/* The next two concern results that lazy write-back has left on a GPU. They do nothing for other
+ * memory, do not start CUDA, keep errno, and may be called from any thread or signal handler. */
+
+/* Returns once these bytes are in host memory, having fetched them in one go. They stay there until
+ * a BLAS call next writes them. No load or store needs this; a debugger or another process may. */
+void semblas_bring_home(const void* address, size_t size);
+
+/* The program has no more use for these bytes, which become unspecified. No others change. */
+void semblas_forget(void* address, size_t size);
+
 #ifdef __cplusplus
 }
 #endif

@@ -23,8 +23,9 @@ class Walk {
   Walk& operator=(const Walk&) = delete;
   ~Walk() { munmap(memory_, bytes); }
 
-  /// Says whether memory and model still agree.
-  bool step() {
+  /// Says whether memory and model still agree: all of them, or if it `glances` mostly a few words,
+  /// so that results stay unread.
+  bool step(bool glances = false) {
     const Index choice = pick(16);
     if (choice < 10) call();
     if (choice == 10 || choice == 11) store();
@@ -32,8 +33,11 @@ class Walk {
     if (choice == 13) discard_pages();
     if (choice == 14) move_pages();
     if (choice == 15 && pick(4) == 0) frames_[pick(frame_count)] = random_frame();
-    return std::equal(model_.begin(), model_.end(), memory_);
+    if (!glances || pick(16) == 0) return agrees();
+    const Index word = pick(words);
+    return pick(4) != 0 || model_[word] == memory_[word];
   }
+  bool agrees() const { return std::equal(model_.begin(), model_.end(), memory_); }
 
  private:
   static constexpr Index words = 1 << 15;
@@ -202,6 +206,30 @@ TEST(CachePropertyThreads, ThreadsShareOneCache) {
     }
     threads.clear();
     EXPECT_GT(runtime.counters().offloaded_calls, runtime.counters().calls / 2);
+    EXPECT_EQ(runtime.statistics().device_errors, 0);
+  }
+}
+
+TEST(LazyPropertyThreads, UnreadResultsAreAsIfTheHostHadComputed) {
+  for (unsigned seed = base_seed(); seed < base_seed() + 7; ++seed) {
+    Settings settings = settings_for(seed);
+    settings.writeback = Writeback::lazy;
+    TestRuntime runtime(settings);
+    if (!runtime.allow_lazy_results()) GTEST_SKIP() << "pages cannot be withheld here";
+    std::atomic<int> lazy_rounds = 0;
+    std::vector<std::jthread> threads;
+    for (unsigned thread = 0; thread < 3; ++thread) {
+      threads.emplace_back([&, thread] {
+        Walk walk(runtime, 3 * seed + thread + 1);
+        for (int round = 0; round < 150; ++round) {
+          ASSERT_TRUE(walk.step(true)) << "seed " << seed << ", round " << round;
+          lazy_rounds += lazy::is_withheld(lazy::all_memory) ? 1 : 0;
+        }
+        ASSERT_TRUE(walk.agrees()) << "seed " << seed;
+      });
+    }
+    threads.clear();
+    EXPECT_TRUE(lazy_rounds > 0 || settings.memory.bytes > 0) << "seed " << seed;
     EXPECT_EQ(runtime.statistics().device_errors, 0);
   }
 }

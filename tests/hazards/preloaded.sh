@@ -39,7 +39,13 @@ fi
 # CUDA's descriptors are beyond our care: a program must not close them. SKIP= runs those cases too.
 [[ -n ${SEMBLAS_SIMULATE:-} ]] || export SKIP=${SKIP-/(all_descriptors_closed|locked_down_between_calls)$}
 export SEMBLAS_OFFLOAD=always SEMBLAS_REPORT=$work/reports/%p.json
-"${as_user[@]}" bash run.sh programs env "LD_PRELOAD=$work/lib/libsemblas.so"
+preload=$work/lib/libsemblas.so
+writeback=${SEMBLAS_WRITEBACK:-auto}
+if [[ $writeback == lazy && $who != --root ]]; then
+  preload+=:$work/lib/libsemblas-lazy.so
+  export TAG=${TAG-bypass}
+fi
+"${as_user[@]}" bash run.sh programs env "LD_PRELOAD=$preload"
 
 tracking=${SEMBLAS_TRACKING:-auto}
 if [[ $tracking == protect ]] && ! "${as_user[@]}" programs/tracking own_write_protection &>/dev/null; then
@@ -49,10 +55,11 @@ fi
 
 reports=(reports/*.json)
 # A report has one key on each line, and its totals come before the routines' own counters.
-awk -F '[":, ]+' -v tracking="$tracking" '
+awk -F '[":, ]+' -v tracking="$tracking" -v writeback="$writeback" '
   function fail(why) { print "FAIL " why; failed = 1 }
   $2 == "program" { topic = $3 }
   $2 == "tracking" { used = $3 }
+  $2 == "writeback" && $3 == "lazy" { lazy++ }
   $2 == "totals" || $2 == "routines" { in_totals = $2 == "totals" }
   in_totals && $2 == "bytes_reused" { reused[topic] += $3; all_reused += $3 }
   in_totals && $2 == "offloaded_calls" {
@@ -67,6 +74,7 @@ awk -F '[":, ]+' -v tracking="$tracking" '
       if (offloaded[topic] == 0) fail(topic ": no call was offloaded")
       if (reused[topic] == 0 && tracking != "off") fail(topic ": no byte was reused")
     }
-    printf "%d calls offloaded, %.0f MiB reused\n", all_offloaded, all_reused / 2^20
+    printf "%d calls offloaded, %.0f MiB reused, %d processes lazy\n", all_offloaded, all_reused / 2^20, lazy
+    if (writeback == "lazy" && lazy == 0 && !failed) exit 77
     exit failed
   }' "${reports[@]}" </dev/null

@@ -9,6 +9,8 @@ foreach(way IN ITEMS preload stand_ins)
       ${CMAKE_CURRENT_SOURCE_DIR}/offloaded.py ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${way} ${group})
   endforeach()
 endforeach()
+add_test(NAME netlib_blas3_lazy COMMAND /usr/bin/python3 -B
+  ${CMAKE_CURRENT_SOURCE_DIR}/offloaded.py ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} lazy blas3)
 
 add_test(NAME netlib_eig COMMAND /usr/bin/python3 -B -m tests.netlib.eig
   ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -1,6 +1,6 @@
 """Runs a group of Netlib's BLAS drivers on a simulated GPU, and checks the reports too.
 
-usage: offloaded.py LIBRARY_FOLDER preload|stand_ins GROUP
+usage: offloaded.py LIBRARY_FOLDER preload|stand_ins|lazy GROUP
 
 The drivers would pass just as well if every call stayed on the host.
 """
@@ -29,12 +29,14 @@ EXPECTED = {"blas1": set(), "blas2": LEVEL2, "blas3": LEVEL3, "cblas": LEVEL2 | 
 def main(folder: str, way: str, group: str) -> int:
     ways = {
         "preload": f"LD_PRELOAD={folder}/libsemblas.so",
+        "lazy": f"LD_PRELOAD={folder}/libsemblas-lazy.so:{folder}/libsemblas.so",
         "stand_ins": f"LD_LIBRARY_PATH={folder}/semblas",
     }
     offloaded: collections.Counter[str] = collections.Counter()
     reasons: set[str] = set()
     with tempfile.TemporaryDirectory() as reports:
         settings = ["SIMULATE=h100", "OFFLOAD=always", "TILE=4", f"REPORT={reports}/%p.json"]
+        settings.append("WRITEBACK=" + ("lazy" if way == "lazy" else "auto"))
         runner = str(pathlib.Path(__file__).with_name("run.sh"))
         command = [runner, group, "env", ways[way], *("SEMBLAS_" + s for s in settings)]
         if subprocess.run(command, check=False).returncode != 0:

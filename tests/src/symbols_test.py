@@ -14,6 +14,7 @@ SPECTRAL = "(sy|he)(ev[drx]?|gv[dx]?)|gesvd|gesdd"
 NAME = f"{STEM}|[sdcz]({TIMED}|{SPECTRAL})"
 OURS = re.compile(f"(scipy_)?(cblas_|LAPACKE_)?({NAME})_?(64_?|work)?|semblas_.*", re.IGNORECASE)
 WRAPPERS = {"dlclose", "ioctl", "mremap"}
+WRAPPERS |= {"_Fork", "clone", "close", "close_range", "closefrom", "dup2", "dup3"}
 
 
 def output_of(*command: object) -> str:

@@ -1,7 +1,10 @@
 // A runtime of a test's own, and matrices to call it on.
 #pragma once
 
+#include <dlfcn.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <memory>
@@ -40,6 +43,16 @@ class TestRuntime {
     device::Opened opened = device::open_driver(settings, host::default_library());
     if (!opened.driver) throw std::runtime_error("no GPU: " + opened.no_gpu);
     runtime_ = std::make_unique<sched::Runtime>(settings, std::move(opened.driver), statistics_);
+  }
+
+  /// Lets results be as lazy as the settings say; false if this process cannot have that. With
+  /// libsemblas-lazy.so preloaded it withholds by mprotect, for root too.
+  bool allow_lazy_results() {
+    const bool hides_root = geteuid() == 0 && dlsym(RTLD_DEFAULT, "semblas_lazy_attach") != nullptr;
+    const auto become = [](uid_t user) { return seteuid(user) + prctl(PR_SET_DUMPABLE, 1) == 0; };
+    if (hides_root && !become(65534)) return false;
+    runtime_->delivery = sched::Delivery::open(*runtime_, true);
+    return (!hides_root || become(0)) && runtime_->delivery != nullptr;
   }
 
   sched::Runtime& runtime() { return *runtime_; }

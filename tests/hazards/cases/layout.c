@@ -167,8 +167,29 @@ static void factored_in_place(void) {
   }
 }
 
+void dgemv_(const char* trans, const int* m, const int* n, const double* alpha, const double* a,
+            const int* lda, const double* x, const int* incx, const double* beta, double* y,
+            const int* incy, size_t);
+
+static void vector_in_unread_result(void) {
+  struct product p = primed(NULL, NULL);
+  struct matrix x = block(p.c, 0, 200, N, 1), y = matrix_at(NULL, N, 1);
+  const int n = N, step = 1;
+  const double one = 1, zero = 0;
+  model_gemm(1, p.a, x, 0, y);
+  dgemv_("N", &n, &n, &one, p.a.data, &n, x.data, &step, &zero, y.data, &step, 1);
+  CHECK_MATRIX(y);
+}
+
 const struct hazard hazards[] = {
-    CASE(unaligned_neighbours), CASE(live_padding),         CASE(overlapping_views),
-    CASE(other_shape_and_type), CASE(result_as_next_input), CASE(beta_zero_over_nan),
-    CASE(other_triangle),       CASE(factored_in_place),    END_OF_CASES,
+    CASE(vector_in_unread_result),
+    CASE(unaligned_neighbours),
+    CASE(live_padding),
+    CASE(overlapping_views),
+    CASE(other_shape_and_type),
+    CASE(result_as_next_input),
+    CASE(beta_zero_over_nan),
+    CASE(other_triangle),
+    CASE(factored_in_place),
+    END_OF_CASES,
 };

@@ -47,6 +47,23 @@ static void free_then_malloc(void) {
   }
 }
 
+/* Whoever calls malloc next, the library or its driver included, gets a piece of the dead result.
+ */
+static void freed_results_are_carved_up(void) {
+  allocate_by_brk();
+  struct product p = primed(NULL, NULL);
+  for (int round = 0; round < 3; round++) {
+    struct product dead = {p.a, p.b, matrix_at(allocate(), N, N)};
+    void* fence = allocate();
+    prime(dead);
+    free(dead.c.data);
+    for (int i = 0; i < 64; i++) CHECK(calloc(1, BYTES / 128));
+    change(p.a, round, 100);
+    CHECK_PRODUCT(p);
+    free(fence);
+  }
+}
+
 static void calloc_zero_pages(void) {
   allocate_by_mmap();
   struct product p = primed(allocate(), allocate());
@@ -139,6 +156,7 @@ static void madv_free(void) {
 
 const struct hazard hazards[] = {
     CASE(free_then_malloc),
+    CASE(freed_results_are_carved_up),
     CASE(calloc_zero_pages),
     CASE(heap_trimmed_and_regrown),
     CASE(realloc_unread_result),

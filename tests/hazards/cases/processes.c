@@ -32,6 +32,26 @@ static void fork_child_reads_result(void) {
   CHECK(status_of(child) == 0);
 }
 
+/* This fork runs no handlers. */
+static void bare_fork_child_reads_result(void) {
+  struct product p = primed(NULL, NULL);
+  pid_t child = _Fork();
+  if (child == 0) {
+    CHECK_MATRIX(p.c);
+    _exit(0);
+  }
+  CHECK(status_of(child) == 0);
+  CHECK_PRODUCT(p);
+}
+
+static void descriptors_closed_one_by_one(void) {
+  struct product p = primed(NULL, NULL);
+  for (int fd = STDERR_FILENO + 1; fd < 1024; fd++) close(fd);
+  CHECK_MATRIX(p.c);
+  prime(p);
+  CHECK_PRODUCT(p);
+}
+
 static void fork_child_computes(void) {
   struct product p = primed(NULL, NULL);
   change(p.b, 33, 133); /* Neither side has been told of this yet. */
@@ -232,6 +252,8 @@ static void thousands_of_matrices(void) {
 
 const struct hazard hazards[] = {
     CASE(fork_child_reads_result),
+    CASE(bare_fork_child_reads_result),
+    CASE(descriptors_closed_one_by_one),
     CASE(fork_child_computes),
     CASE(fork_with_threads),
     CASE(spawn_and_system),

@@ -116,6 +116,31 @@ static void all_signals_blocked(void) {
   CHECK(sigtimedwait(&all, NULL, &(struct timespec){0, 0}) == SIGUSR1);
 }
 
+static struct matrix watched;
+static volatile sig_atomic_t looks;
+
+static void look_at_result(int number) {
+  (void)number;
+  CHECK(watched.data[N * N / 2] == watched.model[N * N / 2]);
+  looks++;
+}
+
+/* The timer strikes inside later calls, with every signal masked for its handler. */
+static void handler_reads_result_during_calls(void) {
+  struct product first = primed(NULL, NULL), second = primed(NULL, NULL);
+  watched = first.c;
+  struct sigaction action = {.sa_handler = look_at_result, .sa_flags = SA_RESTART}, seen;
+  sigfillset(&action.sa_mask);
+  CHECK(sigaction(SIGALRM, &action, NULL) == 0 && sigaction(SIGALRM, NULL, &seen) == 0);
+  CHECK(sigismember(&seen.sa_mask, SIGSEGV));
+  for (int round = 1; round <= 4; round++) {
+    prime(first);
+    ualarm(150 * round, 0);
+    while (looks < round) blas_gemm(1, second.a, second.b, 0, second.c);
+  }
+  CHECK_MATRIX(first.c);
+}
+
 static void null_pointer_still_kills(void) {
   int ends[2];
   CHECK(pipe(ends) == 0);
@@ -187,6 +212,7 @@ const struct hazard hazards[] = {
     CASE(handler_installed_after),
     CASE(overflow_on_alternate_stack),
     CASE(all_signals_blocked),
+    CASE(handler_reads_result_during_calls),
     CASE(null_pointer_still_kills),
     CASE(own_mprotect),
     CASE(errno_preserved),

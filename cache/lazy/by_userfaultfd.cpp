@@ -1,0 +1,288 @@
+// Withholds pages by moving them to a parking area, so that a touch finds them missing and waits.
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+
+#include <atomic>
+#include <cerrno>
+#include <utility>
+
+#include "cache/kernel/descriptor.hpp"
+#include "cache/kernel/requests.hpp"
+#include "cache/kernel/sandbox.hpp"
+#include "cache/lazy/withholder.hpp"
+#include "cache/page_tracker.hpp"
+
+namespace semblas::cache::lazy {
+namespace {
+
+using kernel::ask;
+using kernel::BriefDescriptor;
+using kernel::Span;
+using kernel::Word;
+
+Word word(Index value) { return static_cast<Word>(value); }
+
+void unmap(AddressRange pages) {
+  if (!pages.empty()) syscall(SYS_munmap, pages.begin, pages.size());
+}
+
+/// Placed so that huge pages move whole. Empty if there is no room.
+AddressRange map_parking_for(AddressRange pages) {
+  const Index bytes = pages.size() + huge_page_bytes;
+  void* const start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (start == MAP_FAILED) return {};
+  const AddressRange mapped = Range{0, bytes} + address_of(start);
+  const Index skipped = (pages.begin - mapped.begin) & (huge_page_bytes - 1);
+  const AddressRange parking = Range{0, pages.size()} + (mapped.begin + skipped);
+  unmap(mapped.before(parking));
+  unmap(mapped.after(parking));
+  syscall(SYS_madvise, parking.begin, parking.size(), MADV_HUGEPAGE);
+  return parking;
+}
+
+BriefDescriptor open_privileged_userfaultfd() {
+  constexpr int flags = O_CLOEXEC | O_NONBLOCK;
+  long number = syscall(SYS_userfaultfd, flags);
+  if (number < 0) {
+    const BriefDescriptor device = kernel::open_to_read("/dev/userfaultfd");
+    number = syscall(SYS_ioctl, device.number(), kernel::new_userfaultfd, flags);
+  }
+  return BriefDescriptor(static_cast<int>(number));
+}
+
+/// Only withheld pages are registered, so no other memory's faults or unmapping wait for us.
+class ByUserfaultfd final : public Withholder {
+ public:
+  bool open() {
+    kernel::Handshake handshake{.features = kernel::withholding_features};
+    return kernel::sandbox_allows_tracking() && faults_.keep(open_privileged_userfaultfd()) &&
+           ask(faults_.number(), handshake) == 0 &&
+           bell_.keep(BriefDescriptor(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)));
+  }
+
+  int descriptor() const override { return faults_.number(); }
+  bool is_open() const override { return faults_.is_ours() && bell_.is_ours(); }
+  bool withhold(AddressRange pages) override;
+  AddressRange first_piece(AddressRange pages) const override {
+    return pages & entry_at(pages.begin).pages;
+  }
+  std::byte* image_of(AddressRange piece, bool /*keeps_bytes*/) override {
+    return pointer_to(piece.begin + entry_at(piece.begin).to_parking);
+  }
+  bool give_back(AddressRange piece) override;
+  void drop(AddressRange pages, bool still_mapped) override;
+  News news() override;
+  void resume(Index page) override;
+  bool await_news() override;
+  void stop_awaiting() override {
+    is_stopping_ = true;
+    ring();
+  }
+
+ private:
+  /// `pages` keep the addresses that they had when they were withheld.
+  struct Entry {
+    AddressRange pages;
+    Index to_parking = 0;
+    Index to_program = 0;  ///< Not 0 after an mremap.
+    bool is_gone = false;
+  };
+
+  const Entry& entry_at(Index address) const {
+    return *std::find_if(entries_.begin(), entries_.end(), [&](const Entry& entry) {
+      return entry.pages.contains({address, address + 1});
+    });
+  }
+  /// Cuts the entries so that each lies inside or outside `range`, and visits the former.
+  void for_each_in(AddressRange range, bool is_by_present_address, FunctionRef<void(Entry&)> visit);
+  bool claim(AddressRange pages) {
+    kernel::Register request{.span = Span::of(pages), .mode = kernel::register_missing};
+    return ask(faults_.number(), request) == 0;
+  }
+  void give_up(AddressRange pages) {
+    kernel::Unregister request{Span::of(pages)};
+    ask(faults_.number(), request);
+  }
+  /// Returns the bytes done, or minus the error if there were none.
+  template <class Request>
+  Index transfer(AddressRange from, Index to) {
+    Request request{.to = word(to), .from = word(from.begin), .length = word(from.size())};
+    if (ask(faults_.number(), request) == 0) return from.size();
+    return request.done > 0 ? request.done : -errno;
+  }
+  /// Returns the error, if any.
+  int park(AddressRange pages);
+  void read_messages();
+  void ring() {
+    if (bell_.is_ours()) eventfd_write(bell_.number(), 1);
+  }
+
+  kernel::KeptDescriptor faults_;
+  kernel::KeptDescriptor bell_;  ///< Wakes await_news() for what another thread has read.
+  std::atomic<bool> is_stopping_ = false;
+  std::vector<Entry> entries_;
+  News news_;
+};
+
+void ByUserfaultfd::for_each_in(AddressRange range, bool is_by_present_address,
+                                FunctionRef<void(Entry&)> visit) {
+  for (std::size_t i = 0, count = entries_.size(); i < count; ++i) {
+    Entry rest = entries_[i];
+    const AddressRange whole = rest.pages;
+    const AddressRange part = whole & (range - (is_by_present_address ? rest.to_program : 0));
+    if (part.empty()) continue;
+    for (const AddressRange outside : {whole.before(part), whole.after(part)}) {
+      rest.pages = outside;
+      if (!outside.empty()) entries_.push_back(rest);
+    }
+    entries_[i].pages = part;
+    visit(entries_[i]);
+  }
+}
+
+bool ByUserfaultfd::withhold(AddressRange pages) {
+  if (!is_open()) return false;
+  const int error = park(pages);
+  if (error != EBUSY) return error == 0;
+  // Pages that a fork has shared move once they have been written. Pinned ones never do.
+  return syscall(SYS_madvise, pages.begin, pages.size(), kernel::populate_write) == 0 &&
+         park(pages) == 0;
+}
+
+int ByUserfaultfd::park(AddressRange pages) {
+  const AddressRange parking = map_parking_for(pages);
+  if (parking.empty() || !claim(parking) || !claim(pages)) {
+    give_up(parking);
+    unmap(parking);
+    return ENOMEM;
+  }
+  const Index to_parking = parking.begin - pages.begin;
+  entries_.push_back({pages, to_parking});
+  Index done = 0;
+  // One request may not span two mappings, whose ends are found by halving.
+  for (Index next = pages.begin, most = pages.size(); next < pages.end;) {
+    done = transfer<kernel::Move>(Range{next, pages.end}.step(0, most), next + to_parking);
+    if (done > 0) {
+      next += done;
+      most = pages.size();
+    } else if (done == -EAGAIN) {
+      read_messages();
+      ring();
+    } else if (done == -EINVAL && most > page_bytes()) {
+      most = round_up(most / 2, page_bytes());
+    } else {
+      break;
+    }
+  }
+  give_up(parking);
+  if (done > 0) return 0;
+  give_back(pages);
+  return static_cast<int>(-done);
+}
+
+bool ByUserfaultfd::give_back(AddressRange piece) {
+  bool moves = true;
+  bool is_whole = true;
+  for (Index next = piece.begin, most = piece.size(); next < piece.end;) {
+    const Entry entry = entry_at(next);
+    const AddressRange part = Range{next, piece.end}.step(0, most) & entry.pages;
+    const AddressRange from = part + entry.to_parking;
+    const Index to = next + entry.to_program;
+    const Index done = entry.is_gone ? part.size()
+                       : moves       ? transfer<kernel::Move>(from, to)
+                                     : transfer<kernel::Copy>(from, to);
+    if (done > 0) {
+      next += done;
+    } else if (done == -EAGAIN) {  // Another thread is unmapping something, and waits for us.
+      read_messages();
+      ring();
+    } else if (done == -EEXIST) {  // It was never moved out, or has been moved in uncounted.
+      next += page_bytes();
+    } else if (moves) {  // The program has changed the mapping's protection, or locked it.
+      moves = false;
+    } else if (most > page_bytes()) {
+      most = page_bytes();
+    } else {
+      is_whole = false;
+      next += page_bytes();
+    }
+  }
+  if (is_whole) drop(piece, true);
+  return is_whole;
+}
+
+void ByUserfaultfd::drop(AddressRange pages, bool still_mapped) {
+  for_each_in(pages, false, [&](Entry& entry) {
+    if (still_mapped && !entry.is_gone) give_up(entry.pages + entry.to_program);
+    unmap(entry.pages + entry.to_parking);
+    entry.pages = {};
+  });
+  std::erase_if(entries_, [](const Entry& entry) { return entry.pages.empty(); });
+}
+
+void ByUserfaultfd::read_messages() {
+  kernel::Message message;
+  while (syscall(SYS_read, faults_.number(), &message, sizeof message) == sizeof message) {
+    const auto [first, second, third] = message.arguments;
+    if (message.event == kernel::event_fault) {
+      news_.touched.push_back(round_down(second, page_bytes()));
+    } else if (message.event == kernel::event_remap) {
+      for_each_in({first, first + third}, true, [&, shift = second - first](Entry& entry) {
+        entry.to_program += shift;
+        news_.moved.push_back(entry.pages);
+      });
+    } else {
+      for_each_in({first, second}, true, [&](Entry& entry) {
+        if (std::exchange(entry.is_gone, true)) return;
+        if (message.event == kernel::event_remove) give_up(entry.pages + entry.to_program);
+        news_.gone.push_back(entry.pages);
+      });
+    }
+  }
+}
+
+News ByUserfaultfd::news() {
+  // An unmapping is reported after the fact, when another thread may already own the addresses.
+  // From its start until then, even an empty request is told to try again.
+  for (bool is_due = faults_.is_ours(); is_due;) {
+    read_messages();
+    is_due = transfer<kernel::Move>({}, 0) == -EAGAIN;
+    if (is_due) sched_yield();
+  }
+  return std::exchange(news_, {});
+}
+
+void ByUserfaultfd::resume(Index page) {
+  const Span span = Span::of({page, page + page_bytes()});
+  const bool is_withheld = std::any_of(entries_.begin(), entries_.end(), [&](const Entry& entry) {
+    return (entry.pages + entry.to_program).contains({page, page + 1});
+  });
+  // Memory by which mremap has grown a withheld mapping is registered too.
+  kernel::ZeroPage zeros{span};
+  if (!is_withheld) ask(faults_.number(), zeros);
+  kernel::Wake wake{span};
+  ask(faults_.number(), wake);
+}
+
+bool ByUserfaultfd::await_news() {
+  std::array<pollfd, 2> sources{{{faults_.number(), POLLIN}, {bell_.number(), POLLIN}}};
+  if (!bell_.is_ours()) sources[1].fd = -1;
+  if (!faults_.is_ours()) return false;
+  poll(sources.data(), sources.size(), -1);
+  eventfd_t rings = 0;
+  if (sources[1].revents != 0 && bell_.is_ours()) eventfd_read(bell_.number(), &rings);
+  return !is_stopping_;
+}
+
+}  // namespace
+
+std::unique_ptr<Withholder> withhold_by_userfaultfd() {
+  auto withholder = std::make_unique<ByUserfaultfd>();
+  return withholder->open() ? std::move(withholder) : nullptr;
+}
+
+}  // namespace semblas::cache::lazy

@@ -1,0 +1,83 @@
+#include "cache/lazy/courier.hpp"
+
+#include "cache/lazy/withholder.hpp"
+#include "cache/staging.hpp"
+
+namespace semblas::cache::lazy {
+
+void Courier::prepare(int gpu) {
+  constexpr Index bytes = 4 * Withholder::piece_bytes;
+  if (!ring_) ring_.emplace(driver_.gpu(gpu).allocate_pinned(bytes), bytes);
+}
+
+void Courier::order(const Parcels& parcels) {
+  for (const Parcel& parcel : parcels) shipments_.push_back({parcel});
+}
+
+void Courier::dispatch() {
+  while (dispatched_ < std::ssize(shipments_)) {
+    Shipment& shipment = shipments_[dispatched_];
+    Replica& replica = *shipment.parcel.from;
+    const MatrixView from = replica.view(shipment.parcel.zone);
+    if (!ring_->has_room(from.bytes())) return;
+    // A running call may be writing other elements of the rectangle.
+    const device::Lane lane(replica.gpu, device::StreamKind::download);
+    device::Tickets writers;
+    replica.log.find_conflicts(pipeline_, lane, shipment.parcel.zone, false, writers);
+    pipeline_.outwait(writers);
+
+    shipment.staged = ring_->take(from.bytes());
+    ++dispatched_;
+    device::Stream& stream = driver_.gpu(replica.gpu).stream(lane.kind());
+    stream.download(from, {shipment.staged, from.rows, from.cols, from.rows, from.element});
+    replica.owed_by->bytes_to_host += from.bytes();
+    shipment.end = stream.record(false);
+  }
+}
+
+bool Courier::await(Index count) noexcept {
+  try {
+    dispatch();
+    for (Index i = 0; i < count; ++i) {
+      if (i >= dispatched_) return false;
+      if (!pipeline_.outwait(shipments_[i].parcel.from->gpu, shipments_[i].end)) return false;
+    }
+    return true;
+  } catch (const std::exception&) {
+    pipeline_.defer_error(false);
+    return false;
+  }
+}
+
+void Courier::unpack(Index shift) {
+  const Shipment shipment = shipments_.front();
+  Replica& replica = *shipment.parcel.from;
+  device::Gpu& gpu = driver_.gpu(replica.gpu);
+  Lease lease{.statistics = replica.owed_by, .region = replica.region, .keeps_digests = true};
+  Staging staging(lease, shipment.parcel.zone, true, driver_.cores(), gpu.info().node);
+  staging.displace(shift);
+  staging.unpack(shipment.staged);
+  staging.settle();
+  gpu.recycle(shipment.end);
+  ring_->give_back_oldest();
+  shipments_.pop_front();
+  --dispatched_;
+}
+
+void Courier::cancel() noexcept {
+  for (const Shipment& shipment : shipments_) {
+    if (shipment.staged == nullptr) break;
+    device::Gpu& gpu = driver_.gpu(shipment.parcel.from->gpu);
+    try {
+      gpu.stream(device::StreamKind::download).synchronize();
+    } catch (const std::exception&) {
+      pipeline_.defer_error(true);
+    }
+    if (shipment.end.handle != nullptr) gpu.recycle(shipment.end);
+  }
+  shipments_.clear();
+  dispatched_ = 0;
+  if (ring_) ring_->give_back_all();
+}
+
+}  // namespace semblas::cache::lazy

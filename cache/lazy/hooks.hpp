@@ -1,0 +1,20 @@
+// What libsemblas.so and libsemblas-lazy.so agree on.
+#pragma once
+
+#include "cache/lazy/desk.hpp"
+
+namespace semblas::cache::lazy {
+
+/// The desk's functions of these names.
+struct Hooks {
+  bool (*is_withheld)(AddressRange bytes);
+  bool (*request)(Want want, AddressRange bytes);
+  Index (*generation)();
+};
+
+/// The one export of libsemblas-lazy.so that is no wrapper. From now on the wrappers call `hooks`,
+/// and so does a SIGSEGV handler if it `catches_faults`. False if the program's calls pass them by.
+extern "C" [[gnu::visibility("default")]] bool semblas_lazy_attach(const Hooks* hooks,
+                                                                   bool catches_faults);
+
+}  // namespace semblas::cache::lazy

@@ -1,0 +1,332 @@
+#include "cache/lazy/results.hpp"
+
+#include <unistd.h>
+
+#include "cache/page_tracker.hpp"
+#include "core/warning.hpp"
+
+namespace semblas::cache::lazy {
+namespace {
+
+/// Below these, the system calls cost more than the copy that they may save.
+constexpr Index least_bytes = Index{16} << 10;
+constexpr Index least_bytes_unasked = Index{1} << 20;
+/// A sparser result shares its pages with too much else.
+constexpr Index most_span_per_byte = 4;
+constexpr Index longest_sweep_bytes = Index{64} << 20;
+constexpr std::size_t most_runs = most_published_runs / 2;
+
+AddressRange pages_around(AddressRange bytes) {
+  if (bytes.empty()) return {};
+  return {round_down(bytes.begin, page_bytes()), round_up(bytes.end, page_bytes())};
+}
+
+AddressRange pages_within(AddressRange bytes) {
+  return {round_up(bytes.begin, page_bytes()), round_down(bytes.end, page_bytes())};
+}
+
+}  // namespace
+
+void Results::enable(Withholder& withholder, SafeMemory memory, bool learns) {
+  withholder_ = &withholder;
+  memory_ = memory;
+  if (learns) habits_ = std::make_unique<Habits>();
+}
+
+void Results::disable() {
+  memory_.reset();
+  bring_all_home();
+}
+
+void Results::stop_for_loss() {
+  warn(
+      "a GPU failed while it held the only copy of a result that the program now needs; "
+      "run with SEMBLAS_WRITEBACK=eager to survive such failures");
+  _exit(1);  // The thread that waits for the result may hold any lock, even stdio's.
+}
+
+AddressRange Results::pages_of(const Operand& result) { return pages_within(result.view.span()); }
+
+AddressRange Results::pages_overwritten_by(const Operand& operand) {
+  const bool writes_all = !operand.reads() && operand.bytes() == operand.view.span().size();
+  return writes_all ? pages_of(operand) : AddressRange{};
+}
+
+ZoneSet Results::edges_of(const Lease& result) {
+  return result.region->layout.within(pages_of(result.operand)).missing_from(result.zone);
+}
+
+bool Results::suits(const Operand& result) {
+  if (!memory_ || result.is_temporary || pipeline_.has_doubts()) return false;
+  const MatrixView& view = result.view;
+  const AddressRange pages = pages_of(result);
+  // No element may lie across two pages.
+  if (pages.size() < (habits_ ? least_bytes_unasked : least_bytes) ||
+      pages.size() > most_span_per_byte * result.bytes() ||
+      address_of(view.data) % view.element_bytes() != 0 ||
+      (habits_ && !habits_->favours_laziness(view.span()))) {
+    return false;
+  }
+  const PageSet::Runs fresh = withheld_.missing_from(pages);
+  const bool is_allowed =
+      withholder_->is_open() && (fresh.empty() || withheld_.runs().size() < most_runs) &&
+      std::all_of(fresh.begin(), fresh.end(),
+                  [&](AddressRange run) { return memory_->allows(run, withheld_); });
+  if (!is_allowed && habits_) habits_->note_refusal(view.span());
+  return is_allowed;
+}
+
+void Results::note_result(const Operand& result, bool is_withheld) {
+  if (habits_ && result.bytes() >= least_bytes_unasked) {
+    habits_->note_result(result.view.span(), is_withheld);
+  }
+}
+
+bool Results::take(AddressRange pages) {
+  for (const AddressRange run : withheld_.missing_from(pages)) {
+    if (!memory_->allows(run, withheld_)) return false;
+    withheld_.add(run);
+    PageTracker::lend(run);
+    if (!publish(withheld_) || !withholder_->withhold(run)) {
+      note_open(run);
+      return false;
+    }
+  }
+  return publish(withheld_);
+}
+
+// Both arrive before either is written, so that a failure leaves the host's operand as it was.
+bool Results::fetch_edges(Lease& result) {
+  Region& region = *result.region;
+  // They may lie among the withheld pages of a larger result.
+  const AddressRange span = result.operand.view.span();
+  bring_home(span.before(pages_of(result.operand)));
+  bring_home(span.after(pages_of(result.operand)));
+  ZoneSet edges = edges_of(result);
+  Courier::Parcels parcels;
+  for (Replica& replica : region.replicas) {
+    ZoneSet held;
+    for (const Zone& edge : edges) held.add(replica.valid & edge);
+    for (const Zone& zone : held) parcels.push_back({&replica, zone});
+    edges.remove(held);
+  }
+  courier_.order(parcels);
+  if (!courier_.await(std::ssize(parcels)) || pipeline_.has_doubts()) {
+    courier_.cancel();
+    return false;
+  }
+  for (const Courier::Parcel& parcel : parcels) {
+    courier_.unpack(0);
+    region.stale.remove(parcel.zone);
+  }
+  return true;
+}
+
+bool Results::withhold(Lease& result, const device::Tickets& writers) {
+  Region& region = *result.region;
+  const AddressRange pages = pages_of(result.operand);
+  catch_up();
+  if (!memory_ || pipeline_.has_doubts() || !region.stale.contains(result.zone)) return false;
+  for (Replica& replica : region.replicas) {
+    if (replica.valid.overlaps(result.zone)) replica.owed_by = result.statistics;
+  }
+  region.trusted.remove(region.layout.touched_by(pages));
+  result.pages = {};
+  result.guarded.clear();
+  if (!take(pages)) {
+    if (habits_) habits_->note_refusal(result.operand.view.span());
+    return false;
+  }
+  if (!fetch_edges(result)) return false;
+
+  ZoneSet owed = region.stale & result.zone;
+  for (Replica& replica : region.replicas) {
+    ZoneSet held;
+    for (const Zone& zone : owed) held.add(replica.valid & zone);
+    if (held.empty()) continue;
+    if (replica.owed.empty()) replica.owed_after = {};
+    replica.owed.add(held);
+    replica.owed_after.add(writers);
+    owed.remove(held);
+  }
+  return true;
+}
+
+void Results::expect(const Operand& operand) {
+  if (!overlaps(operand.view.span())) return;
+  catch_up();
+  verify(operand.view.span());
+  for (const AddressRange run : withheld_& pages_overwritten_by(operand)) {
+    cancel_debts(run);
+    lost_.remove(run);
+  }
+}
+
+void Results::admit(Lease& lease) {
+  const AddressRange span = lease.operand.view.span();
+  if (!overlaps(span)) return;
+  const Region& region = *lease.region;
+  if (region.is_private || lost_.overlaps(span)) return bring_home(span);
+  for (const Zone& zone : lease.operand.reads() ? region.unowed_in(lease.zone) : ZoneSet()) {
+    bring_home(region.layout.view(zone).span());
+  }
+  lease.meets_withheld_pages = overlaps(span);
+}
+
+Results::Piece Results::piece_at(AddressRange pages) {
+  const Index end = round_down(pages.begin, huge_page_bytes) + Withholder::piece_bytes;
+  Piece piece{withholder_->first_piece({pages.begin, std::min(pages.end, end)})};
+  for (Region* region : directory_.overlapping(piece.pages)) {
+    for (const Zone& on_pages : region->layout.within(piece.pages)) {
+      for (Replica& replica : region->replicas) {
+        for (const Zone& zone : replica.owed& on_pages) piece.parcels.push_back({&replica, zone});
+      }
+    }
+  }
+  for (const Courier::Parcel& parcel : piece.parcels) {
+    if (pipeline_.outwait(parcel.from->owed_after)) {
+      parcel.from->owed_after = {};
+    } else {
+      piece.is_sound = false;
+    }
+  }
+  return piece;
+}
+
+bool Results::deliver(const Piece& piece) {
+  Index bytes = 0;
+  for (const Courier::Parcel& parcel : piece.parcels) {
+    bytes += parcel.zone.count() * parcel.from->storage.element_bytes();
+  }
+  std::byte* const image = withholder_->image_of(piece.pages, bytes < piece.pages.size());
+  for (std::size_t i = 0; i < piece.parcels.size(); ++i) {
+    if (!courier_.await(1)) return false;
+    courier_.unpack(address_of(image) - piece.pages.begin);
+  }
+  if (!withholder_->give_back(piece.pages)) return false;
+  for (const Courier::Parcel& parcel : piece.parcels) {
+    parcel.from->owed.remove(parcel.zone);
+    parcel.from->region->stale.remove(parcel.zone);
+  }
+  if (habits_ && bytes > 0) habits_->note_delivery(piece.pages);
+  note_open(piece.pages);
+  return true;
+}
+
+void Results::salvage(AddressRange bytes) {
+  const auto lose = [&](AddressRange pages) {
+    cancel_debts(pages);
+    lost_.add(pages);
+  };
+  verify(bytes);
+  std::vector<Piece> pieces;
+  for (const AddressRange run : withheld_& pages_around(bytes)) {
+    for (AddressRange rest : lost_.missing_from(run)) {
+      while (!rest.empty()) {
+        Piece piece = piece_at(rest);
+        rest = rest.after(piece.pages);
+        if (piece.is_sound) {
+          courier_.order(piece.parcels);
+          pieces.push_back(std::move(piece));
+        } else {
+          lose(piece.pages);
+        }
+      }
+    }
+  }
+  // After a failure each piece has one more try, on its own.
+  bool has_failed = false;
+  for (const Piece& piece : pieces) {
+    if (!has_failed && deliver(piece)) continue;
+    has_failed = true;
+    courier_.cancel();
+    courier_.order(piece.parcels);
+    if (!deliver(piece)) lose(piece.pages);
+  }
+  courier_.cancel();
+}
+
+void Results::bring_home(AddressRange bytes) {
+  if (!overlaps(bytes)) return;
+  catch_up();
+  salvage(bytes);
+  if (lost_.overlaps(bytes)) stop_for_loss();
+}
+
+void Results::bring_all_home() {
+  if (!overlaps(all_memory)) return;
+  catch_up();
+  salvage(all_memory);
+}
+
+void Results::collect_from(const Replica& replica) {
+  for (const Zone& zone : ZoneSet(replica.owed)) salvage(replica.region->layout.view(zone).span());
+}
+
+// A sweep doubles its stride, so that copies overlap; a lone touch costs one huge page.
+void Results::serve_touch(Index address) {
+  if (!overlaps({address, address + 1})) return;
+  const Index begin = round_down(address, huge_page_bytes);
+  const Index bytes =
+      begin == swept_.end ? std::min(2 * swept_.size(), longest_sweep_bytes) : huge_page_bytes;
+  swept_ = {begin, begin + bytes};
+  for (const AddressRange run : withheld_& swept_) {
+    if (run.contains({address, address + 1})) salvage(run);
+  }
+  if (lost_.overlaps({address, address + 1})) stop_for_loss();
+}
+
+void Results::verify(AddressRange bytes) {
+  for (const AddressRange run : withheld_& pages_around(bytes)) {
+    for (const AddressRange pages : withholder_->gone_among(run)) forget(pages, false);
+  }
+}
+
+void Results::catch_up() {
+  const News news = withholder_->news();
+  for (const AddressRange pages : news.gone) forget(pages, false);
+  for (const AddressRange pages : news.moved) {
+    salvage(pages);
+    if (lost_.overlaps(pages)) stop_for_loss();
+  }
+  for (const Index page : news.touched) {
+    serve_touch(page);
+    withholder_->resume(page);
+  }
+  // Touches here and there cut the runs up.
+  if (withheld_.runs().size() > most_runs + most_runs / 2) salvage(all_memory);
+}
+
+void Results::handle(Want want, AddressRange bytes) {
+  if (want == Want::home) return bring_home(bytes);
+  if (want == Want::replaced) return forget(bytes, false);
+  catch_up();
+  if (want == Want::touch) return serve_touch(bytes.begin);
+  verify(bytes);
+  forget(bytes, true);
+}
+
+void Results::cancel_debts(AddressRange pages) {
+  for (Region* region : directory_.overlapping(pages)) {
+    for (const Zone& zone : region->layout.within(pages)) {
+      region->invalidate(zone);
+      region->stale.remove(zone);
+    }
+  }
+}
+
+void Results::forget(AddressRange bytes, bool still_mapped) {
+  for (const AddressRange run : withheld_& pages_within(bytes)) {
+    cancel_debts(run);
+    withholder_->drop(run, still_mapped);
+    lost_.remove(run);
+    note_open(run);
+  }
+}
+
+void Results::note_open(AddressRange pages) {
+  withheld_.remove(pages);
+  publish(withheld_);
+}
+
+}  // namespace semblas::cache::lazy

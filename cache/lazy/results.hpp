@@ -1,0 +1,100 @@
+// Results that stay on the GPUs after their call, behind withheld pages.
+#pragma once
+
+#include <memory>
+
+#include "cache/directory.hpp"
+#include "cache/lazy/courier.hpp"
+#include "cache/lazy/desk.hpp"
+#include "cache/lazy/habits.hpp"
+#include "cache/lazy/safe_memory.hpp"
+#include "cache/lazy/withholder.hpp"
+
+namespace semblas::cache::lazy {
+
+/// Two invariants hold. What is stale after its call is `owed` by one replica and lies on withheld
+/// pages. And no host step of a running call touches a withheld page.
+///
+/// Every function needs the pipeline's lock, and none releases it. Those that may download need a
+/// driver scope. They do not throw for a GPU's error, which the pipeline's next poll does.
+class Results {
+ public:
+  Results(device::Driver& driver, device::Pipeline& pipeline, Directory& directory)
+      : pipeline_(pipeline), directory_(directory), courier_(driver, pipeline) {}
+
+  /// Until then every result is eager. With `learns`, only those are withheld for which it pays.
+  void enable(Withholder& withholder, SafeMemory memory, bool learns);
+  /// Brings everything home, and withholds nothing more. What cannot be had is lost.
+  void disable();
+
+  bool overlaps(AddressRange bytes) const { return withheld_.overlaps(bytes); }
+  /// The pages that would be withheld of a result.
+  static AddressRange pages_of(const Operand& result);
+  /// Those whose contents it has no use for.
+  static AddressRange pages_overwritten_by(const Operand& operand);
+  /// Whether it is worth trying.
+  bool suits(const Operand& result);
+  /// Whether it is withheld only to see if the CPU reads it, which it may well do at once.
+  bool is_on_trial(const Operand& result) const {
+    return habits_ && !habits_->is_proven(result.view.span());
+  }
+  /// Before the result's first task. Throws DeviceError.
+  void prepare(int gpu) { courier_.prepare(gpu); }
+  /// What lies on the partial pages at its two ends.
+  static ZoneSet edges_of(const Lease& result);
+  /// It has its pages to itself, all of the call's steps have been issued, and `writers` compute
+  /// it. On success its edges are home and the rest is owed. Otherwise no host byte has changed.
+  bool withhold(Lease& result, const device::Tickets& writers);
+  void note_result(const Operand& result, bool is_withheld);
+
+  /// Before an operand is given a region: spares the journey of what it will overwrite.
+  void expect(const Operand& operand);
+  /// Afterwards: brings home the pages on which the call may need anything from the host.
+  void admit(Lease& lease);
+
+  /// Stops the program if some of it is lost.
+  void bring_home(AddressRange bytes);
+  /// All that is not lost.
+  void bring_all_home();
+  /// Before the replica is destroyed. It looks at no other region.
+  void collect_from(const Replica& replica);
+  /// Deals with what the kernel has reported.
+  void catch_up();
+  void handle(Want want, AddressRange bytes);
+
+  [[noreturn]] static void stop_for_loss();
+
+ private:
+  struct Piece {
+    AddressRange pages;
+    Courier::Parcels parcels;
+    bool is_sound = true;  ///< Its contents were computed without an error.
+  };
+
+  bool take(AddressRange pages);
+  bool fetch_edges(Lease& result);
+  Piece piece_at(AddressRange pages);
+  /// False if a download failed.
+  bool deliver(const Piece& piece);
+  /// Brings home what can be had, and marks the rest as lost.
+  void salvage(AddressRange bytes);
+  void serve_touch(Index address);
+  /// Nothing is owed to these pages any more, and the GPUs' copies of them are dropped.
+  void cancel_debts(AddressRange pages);
+  /// Forgets what has been unmapped unannounced.
+  void verify(AddressRange bytes);
+  void forget(AddressRange bytes, bool still_mapped);
+  void note_open(AddressRange pages);
+
+  device::Pipeline& pipeline_;
+  Directory& directory_;
+  Courier courier_;
+  Withholder* withholder_ = nullptr;
+  std::optional<SafeMemory> memory_;  ///< Empty unless more may be withheld.
+  std::unique_ptr<Habits> habits_;
+  PageSet withheld_;
+  PageSet lost_;        ///< Among those.
+  AddressRange swept_;  ///< What the last touch brought home.
+};
+
+}  // namespace semblas::cache::lazy

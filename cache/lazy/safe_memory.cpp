@@ -1,0 +1,84 @@
+#include "cache/lazy/safe_memory.hpp"
+
+#include <dlfcn.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "cache/kernel/descriptor.hpp"
+#include "cache/kernel/proc_file.hpp"
+#include "cache/page_tracker.hpp"
+
+namespace semblas::cache::lazy {
+namespace {
+
+constexpr Index longest_guard_bytes = Index{64} << 10;
+
+/// glibc's heap_info, with which each heap of a thread's arena begins, at a multiple of this size.
+constexpr Index thread_heap_bytes = Index{64} << 20;
+struct HeapInfo {
+  Index arena;
+  Index previous;
+  Index bytes;
+  Index writable_bytes;
+};
+
+bool is_in_thread_heap(AddressRange pages) {
+  const Index start = round_down(pages.begin, thread_heap_bytes);
+  if (pages.begin == start || pages.end > start + thread_heap_bytes) return false;
+  // Through /proc, since that page may be unmapped or withheld.
+  const kernel::BriefDescriptor memory = kernel::open_to_read(kernel::memory_path);
+  if (!memory.is_open()) return true;
+  HeapInfo info{};
+  syscall(SYS_pread64, memory.number(), &info, sizeof info, start);
+  return info.arena != 0 && info.previous % thread_heap_bytes == 0 &&
+         info.bytes >= pages.end - start && info.bytes <= info.writable_bytes &&
+         info.writable_bytes <= thread_heap_bytes;
+}
+
+bool is_stack(int maps, AddressRange mapping, const PageSet& withheld) {
+  for (const Index on_a_stack :
+       {address_of(__builtin_frame_address(0)), static_cast<Index>(getauxval(AT_RANDOM))}) {
+    if (mapping.contains({on_a_stack, on_a_stack + 1})) return true;
+  }
+  const AddressRange below{mapping.begin - page_bytes(), mapping.begin};
+  return !withheld.overlaps(below) &&
+         kernel::for_each_mapping(maps, below, [](const kernel::Mapping& guard) {
+           return guard.protection == PROT_NONE && guard.range.size() <= longest_guard_bytes;
+         });
+}
+
+}  // namespace
+
+bool SafeMemory::knows_allocator() {
+  Dl_info allocator{};
+  Dl_info libc{};
+  return dladdr(dlsym(RTLD_DEFAULT, "malloc"), &allocator) != 0 &&
+         dladdr(dlsym(RTLD_DEFAULT, "gnu_get_libc_version"), &libc) != 0 &&
+         allocator.dli_fbase == libc.dli_fbase;
+}
+
+SafeMemory::SafeMemory(bool hears_of_free)
+    : hears_of_free_(hears_of_free), heap_begin_(address_of(sbrk(0))) {
+  kernel::read_lines(kernel::maps_path, [&](std::string_view line) {
+    if (!line.ends_with("[heap]")) return true;
+    heap_begin_ = kernel::take_number(line, 16).value_or(0);
+    return false;
+  });
+}
+
+bool SafeMemory::allows(AddressRange pages, const PageSet& withheld) {
+  if (!hears_of_free_ &&
+      (pages.overlaps({heap_begin_, address_of(sbrk(0))}) || is_in_thread_heap(pages))) {
+    return false;
+  }
+  const kernel::BriefDescriptor maps = kernel::open_to_read(kernel::maps_path);
+  return budget_.allows_another() &&
+         kernel::for_each_mapping(maps.number(), pages, [&](const kernel::Mapping& mapping) {
+           return mapping.is_private_anonymous && mapping.protection == (PROT_READ | PROT_WRITE) &&
+                  !is_stack(maps.number(), mapping.range, withheld);
+         });
+}
+
+}  // namespace semblas::cache::lazy

@@ -1,0 +1,27 @@
+// Tells which memory can be withheld with no risk that delivery comes to wait for itself.
+#pragma once
+
+#include "cache/kernel/mappings.hpp"
+#include "cache/lazy/page_set.hpp"
+
+namespace semblas::cache::lazy {
+
+/// Delivery needs our lock, the CUDA driver's and the allocator's, so no holder of those may touch
+/// a withheld page. They would if it became part of a stack frame, or came back from malloc. So
+/// stacks are never withheld, and malloc's heaps only if we hear of each `free` beforehand.
+class SafeMemory {
+ public:
+  /// Whether malloc is the C library's, whose heaps we can recognize. Takes the loader's lock.
+  static bool knows_allocator();
+
+  explicit SafeMemory(bool hears_of_free);
+  /// `pages` are not among those `withheld`.
+  bool allows(AddressRange pages, const PageSet& withheld);
+
+ private:
+  bool hears_of_free_;
+  Index heap_begin_;
+  kernel::MappingBudget budget_;
+};
+
+}  // namespace semblas::cache::lazy

@@ -1,0 +1,141 @@
+#include "sched/delivery.hpp"
+
+#include <dlfcn.h>
+
+#include <system_error>
+#include <utility>
+
+#include "cache/lazy/hooks.hpp"
+#include "core/warning.hpp"
+#include "sched/program_state.hpp"
+#include "sched/runtime.hpp"
+
+namespace semblas::sched {
+namespace {
+
+namespace lazy = cache::lazy;
+
+/// False unless libsemblas-lazy.so stands before the C library.
+bool attach_wrappers(bool catches_faults) {
+  static constexpr lazy::Hooks hooks{lazy::is_withheld, lazy::request, lazy::generation};
+  void* const attach = dlsym(RTLD_DEFAULT, "semblas_lazy_attach");
+  if (attach == nullptr) dlerror();  // The program must not find this error.
+  return attach != nullptr &&
+         reinterpret_cast<decltype(&lazy::semblas_lazy_attach)>(attach)(&hooks, catches_faults);
+}
+
+std::thread start_thread(const char* name, std::function<void()> body) {
+  const device::BlockedSignals inherited;
+  return std::thread([name, body = std::move(body)] {
+    pthread_setname_np(pthread_self(), name);
+    const ProgramState program_state;
+    body();
+  });
+}
+
+}  // namespace
+
+std::unique_ptr<Delivery> Delivery::open(Runtime& runtime, bool is_wrapped) {
+  const Settings& settings = runtime.settings;
+  const bool is_asked_for = settings.writeback == Writeback::lazy;
+  const auto refuse = [&](const std::string& why) {
+    if (is_asked_for) warn("SEMBLAS_WRITEBACK=lazy " + why + "; results are written back eagerly");
+    return nullptr;
+  };
+  if (settings.writeback == Writeback::eager) return nullptr;
+  if (settings.tracking == Tracking::off) return refuse("needs SEMBLAS_TRACKING to be on");
+  if (!is_wrapped) return refuse("needs libsemblas.so in LD_PRELOAD");
+  if (!lazy::SafeMemory::knows_allocator()) return refuse("needs the C library's own malloc");
+
+  std::unique_ptr<lazy::Withholder> withholder = lazy::withhold_by_userfaultfd();
+  const bool protects = !withholder;
+  if (protects && is_asked_for) withholder = lazy::withhold_by_mprotect(runtime.driver->cores());
+  if (!withholder) return refuse("cannot write protected pages through /proc on this system");
+  const bool has_wrappers = attach_wrappers(protects);
+  if (protects && !has_wrappers) {
+    return refuse("needs libsemblas-lazy.so in LD_PRELOAD too, as `semblas run` arranges");
+  }
+  runtime.cache.lazy().enable(*withholder, lazy::SafeMemory(has_wrappers), !is_asked_for);
+  auto delivery = std::make_unique<Delivery>(runtime, std::move(withholder));
+  if (is_asked_for) delivery->note_use();
+  return delivery;
+}
+
+Delivery::Delivery(Runtime& runtime, std::unique_ptr<lazy::Withholder> withholder)
+    : runtime_(runtime), withholder_(std::move(withholder)) {
+  // A child has neither the GPUs nor these threads, so it must find all its pages.
+  [[maybe_unused]] static const int handlers =
+      pthread_atfork(lazy::pause, lazy::resume, lazy::resume);
+}
+
+Delivery::~Delivery() {
+  device::Lock lock(runtime_.mutex);
+  finish(lock);
+  lock.unlock();
+  lazy::close_desk();
+  withholder_->stop_awaiting();
+  for (std::thread* thread : {&server_, &listener_}) {
+    if (thread->joinable()) thread->join();
+  }
+  lazy::publish({});
+}
+
+bool Delivery::start() try {
+  if (!server_.joinable()) {
+    lazy::open_desk(withholder_->descriptor());
+    server_ = start_thread("semblas-lazy", [this] { answer_requests(); });
+  }
+  if (!listener_.joinable()) listener_ = start_thread("semblas-faults", [this] { follow_news(); });
+  return true;
+} catch (const std::system_error&) {
+  runtime_.cache.lazy().disable();
+  return false;
+}
+
+void Delivery::note_use() {
+  if (std::exchange(was_used_, true)) return;
+  runtime_.statistics.set(&Setup::writeback, word_for(Writeback::lazy));
+}
+
+void Delivery::finish(device::Lock& lock) {
+  if (!server_.joinable()) return;
+  perform(lock, [&] {
+    runtime_.cache.lazy().disable();
+    runtime_.pipeline.wait_until(lock, [&] { return runtime_.pipeline.backlog() == 0; });
+  });
+  is_finished_ = true;
+}
+
+void Delivery::perform(device::Lock& lock, FunctionRef<void()> work) {
+  // After finish() CUDA may have gone, and only pages that are lost are left.
+  if (is_finished_) return work();
+  const DriverScope scope(*runtime_.driver, "write-back");
+  if (runtime_.running_calls++ == 0) runtime_.busy_since_seconds = runtime_.working_seconds();
+  try {
+    work();
+    runtime_.pipeline.poll();
+  } catch (const device::Abandoned&) {
+    // The thread that met the error has dealt with it.
+  } catch (const std::exception& error) {
+    runtime_.fail(lock, error);
+  }
+  if (--runtime_.running_calls == 0) {
+    runtime_.statistics.offload_seconds += runtime_.working_seconds() - runtime_.busy_since_seconds;
+  }
+}
+
+void Delivery::answer_requests() {
+  lazy::serve([this](lazy::Want want, AddressRange bytes) {
+    device::Lock lock(runtime_.mutex);
+    perform(lock, [&] { runtime_.cache.lazy().handle(want, bytes); });
+  });
+}
+
+void Delivery::follow_news() {
+  while (withholder_->await_news()) {
+    device::Lock lock(runtime_.mutex);
+    perform(lock, [&] { runtime_.cache.lazy().catch_up(); });
+  }
+}
+
+}  // namespace semblas::sched

@@ -1,0 +1,31 @@
+// How the wrappers reach libsemblas.so. Until that has attached itself, they only pass calls on.
+#pragma once
+
+#include <atomic>
+
+#include "cache/lazy/hooks.hpp"
+#include "src/next_function.hpp"
+
+namespace semblas::exports {
+
+using cache::lazy::Want;
+
+inline constinit std::atomic<const cache::lazy::Hooks*> hooks = nullptr;
+
+inline bool is_any_withheld() {
+  const cache::lazy::Hooks* const attached = hooks;
+  return attached != nullptr && attached->is_withheld(cache::lazy::all_memory);
+}
+
+inline void ask(Want want, Word address, Word length) {
+  if (const cache::lazy::Hooks* const attached = hooks) {
+    attached->request(want, bytes_at(address, length));
+  }
+}
+
+inline void bring_home(Word address, Word length) { ask(Want::home, address, length); }
+
+/// Puts our SIGSEGV handler before the program's.
+bool catch_faults();
+
+}  // namespace semblas::exports

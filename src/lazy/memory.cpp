@@ -1,0 +1,78 @@
+// Wraps the calls that free, unmap or re-protect memory, which may hold a lazy result.
+#include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <utility>
+
+#include "src/lazy/attachment.hpp"
+
+namespace semblas::exports {
+namespace {
+
+/// As the kernel rounds it.
+Word whole_pages(Word length) { return round_up(bytes_at(0, length).size(), getpagesize()); }
+
+/// The kernel refuses an address that starts no page.
+void forget_pages(Word address, Word length) {
+  if (is_any_withheld() && address % getpagesize() == 0) {
+    ask(Want::forget, address, whole_pages(length));
+  }
+}
+
+void ask_for_block(Want want, Word block) {
+  if (block == 0 || !is_any_withheld()) return;
+  ask(want, block, static_cast<Word>(malloc_usable_size(pointer_to(block))));
+}
+
+void advise(Word address, Word length, int advice) {
+  if (advice == MADV_DONTNEED) return forget_pages(address, length);
+  if (advice != MADV_HUGEPAGE && advice != MADV_NOHUGEPAGE) bring_home(address, length);
+}
+
+Word note_mapping(Word address, Word length, Word flags) {
+  if ((flags & MAP_FIXED) != 0) ask(Want::replaced, address, whole_pages(length));
+  return address;
+}
+
+void move_break(Word end) {
+  if (is_any_withheld() && end < address_of(sbrk(0))) bring_home(end, address_of(sbrk(0)) - end);
+}
+
+}  // namespace
+
+SEMBLAS_WRAPPER(free) {
+  // dlsym may itself free something.
+  static constinit thread_local bool is_finding = false;
+  if (std::exchange(is_finding, true)) return 0;
+  next_free.find();
+  is_finding = false;
+  ask_for_block(Want::forget, a);
+  return next_free.call(a);
+}
+SEMBLAS_WRAP(realloc, ask_for_block(Want::home, a))
+
+SEMBLAS_WRAPPER(mmap) { return note_mapping(next_mmap.call(a, b, c, d, e, f), b, d); }
+SEMBLAS_WRAPPER(mmap64) { return note_mapping(next_mmap64.call(a, b, c, d, e, f), b, d); }
+SEMBLAS_WRAP(munmap, forget_pages(a, b))
+SEMBLAS_WRAP(madvise, advise(a, b, static_cast<int>(c)))
+SEMBLAS_WRAP(mprotect, bring_home(a, b))
+SEMBLAS_WRAP(pkey_mprotect, bring_home(a, b))
+SEMBLAS_WRAP(mlock, bring_home(a, b))
+SEMBLAS_WRAP(mlock2, bring_home(a, b))
+SEMBLAS_WRAP(mlockall, bring_home(0, -1))
+SEMBLAS_WRAP(brk, move_break(a))
+SEMBLAS_WRAP(sbrk, if (a < 0) move_break(address_of(sbrk(0)) + a))
+
+}  // namespace semblas::exports
+
+bool semblas::cache::lazy::semblas_lazy_attach(const Hooks* hooks, bool catches_faults) {
+  Dl_info first{};
+  Dl_info ours{};
+  if (dladdr(dlsym(RTLD_DEFAULT, "free"), &first) == 0 || dladdr(&exports::hooks, &ours) == 0 ||
+      first.dli_fbase != ours.dli_fbase) {
+    return false;
+  }
+  exports::hooks = hooks;
+  return !catches_faults || exports::catch_faults();
+}

@@ -1,0 +1,58 @@
+// Exports what lazy write-back needs: the program's two requests, and wrappers round the calls of
+// the C library that would turn a withheld page into zeros.
+#include <sched.h>
+
+#include "cache/lazy/desk.hpp"
+#include "include/semblas/semblas.h"
+#include "sched/program_state.hpp"
+#include "src/next_function.hpp"
+
+namespace semblas::exports {
+namespace {
+
+namespace lazy = cache::lazy;
+
+/// No page is withheld in its scope, if it `is_needed`.
+class Pause {
+ public:
+  explicit Pause(bool is_needed)
+      : is_on_(is_needed && lazy::is_in_use() && !sched::ProgramState::is_inside) {
+    if (is_on_) lazy::pause();
+  }
+  Pause(const Pause&) = delete;
+  Pause& operator=(const Pause&) = delete;
+  ~Pause() {
+    if (is_on_) lazy::resume();
+  }
+
+ private:
+  bool is_on_;
+};
+
+bool is_needed(Word descriptor) { return lazy::depends_on(static_cast<int>(descriptor)); }
+
+}  // namespace
+
+SEMBLAS_WRAP(close, const Pause pause(is_needed(a)))
+SEMBLAS_WRAP(dup2, const Pause pause(is_needed(b)))
+SEMBLAS_WRAP(dup3, const Pause pause(is_needed(b)))
+SEMBLAS_WRAP(close_range, const Pause pause(true))
+SEMBLAS_WRAP(closefrom, const Pause pause(true))
+// These two run no fork handlers.
+SEMBLAS_WRAP(_Fork, const Pause pause(true))
+SEMBLAS_WRAP(clone, const Pause pause((c & CLONE_VM) == 0))
+
+}  // namespace semblas::exports
+
+extern "C" [[gnu::visibility("default")]] void semblas_bring_home(const void* address,
+                                                                  size_t size) {
+  using namespace semblas;
+  request(cache::lazy::Want::home,
+          exports::bytes_at(address_of(address), static_cast<Index>(size)));
+}
+
+extern "C" [[gnu::visibility("default")]] void semblas_forget(void* address, size_t size) {
+  using namespace semblas;
+  request(cache::lazy::Want::forget,
+          exports::bytes_at(address_of(address), static_cast<Index>(size)));
+}

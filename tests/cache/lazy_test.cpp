@@ -1,0 +1,261 @@
+// Lazy write-back: what crosses the bus, and what the program finds in its memory.
+#include <gtest/gtest.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <thread>
+
+#include "core/matrix.hpp"
+#include "tests/support/forms.hpp"
+#include "tests/support/runtime.hpp"
+
+namespace semblas::cache {
+namespace {
+
+using test::PagedMatrix;
+using test::Problem;
+
+bool is_withheld(const MatrixView& view) { return lazy::is_withheld(view.span()); }
+bool is_by_mprotect() { return dlsym(RTLD_DEFAULT, "semblas_lazy_attach") != nullptr; }
+
+class Lazy : public testing::Test {
+ protected:
+  /// Large enough for `auto`, and for several pieces, with little arithmetic.
+  static constexpr Index m = 1200;
+  static constexpr Index n = 600;
+  static constexpr Index k = 4;
+  static constexpr Index result_bytes = m * n * 8;
+
+  void SetUp() override {
+    if (!restart(settings_)) GTEST_SKIP() << "pages cannot be withheld here";
+  }
+  bool restart(const Settings& settings) { return runtime_.emplace(settings).allow_lazy_results(); }
+  Index returned() { return runtime_->counters().bytes_to_host; }
+  /// In whole results.
+  double results_returned() { return static_cast<double>(returned()) / result_bytes; }
+
+  static BlasCall product(double beta = 0) {
+    return {.kernel = Kernel::gemm, .alpha = 1, .beta = beta};
+  }
+  static Settings lazy_settings() {
+    Settings settings = test::always(1, Tracking::automatic);
+    settings.writeback = Writeback::lazy;
+    return settings;
+  }
+
+  Settings settings_ = lazy_settings();
+  Problem problem_{product(), Element::d, m, n, k, 0};
+  std::optional<test::TestRuntime> runtime_;
+};
+
+TEST_F(Lazy, OnlyTheResultThatIsReadComesHome) {
+  for (int i = 0; i < 6; ++i) runtime_->run(problem_.call);
+  EXPECT_LT(results_returned(), 0.01);
+  EXPECT_EQ(problem_.wrong_elements(), 0);
+  EXPECT_NEAR(results_returned(), 1, 0.01);
+  EXPECT_EQ(runtime_->statistics().setup().writeback, "lazy");
+}
+
+TEST_F(Lazy, AResultIsAnInputWithoutTravellingBeforeAndAfterItIsRead) {
+  const PagedMatrix x(Element::d, n, 1);
+  const PagedMatrix y(Element::d, m, 1);
+  BlasCall next = product();
+  std::tie(next.a, next.b, next.c) =
+      std::tuple(MatrixView(problem_.c), MatrixView(x), MatrixView(y));
+  runtime_->run(problem_.call);
+  EXPECT_EQ(runtime_->uploads_of(next), x.bytes());
+  EXPECT_LT(results_returned(), 0.01);
+  EXPECT_EQ(problem_.wrong_elements(), 0);
+  EXPECT_EQ(runtime_->uploads_of(next), 0);
+}
+
+TEST_F(Lazy, ALoneTouchFetchesOneHugePageAtMost) {
+  runtime_->run(problem_.call);
+  const Index before = returned();
+  EXPECT_FALSE(std::isnan(test::get(problem_.c, 7, n / 2).real()));
+  EXPECT_LE(returned() - before, huge_page_bytes);
+  EXPECT_TRUE(is_withheld(problem_.c));
+}
+
+TEST_F(Lazy, EveryFormKeepsItsPaddingAndItsOtherTriangle) {
+  for (const int gpus : {1, 3}) {
+    settings_.gpus = gpus;
+    restart(settings_);
+    for (const BlasCall& form : test::all_forms(Element::z)) {
+      const Problem problem(form, Element::z, 50, 45, 5);
+      runtime_->run(problem.call);
+      EXPECT_TRUE(is_withheld(problem.c));
+      EXPECT_EQ(problem.wrong_elements(), 0);
+    }
+  }
+}
+
+TEST_F(Lazy, MemoryThatIsGivenBackIsNeverCopied) {
+  for (int i = 0; i < 3; ++i) runtime_->run(Problem(product(), Element::d, m, n, k, 0).call);
+  runtime_->run(problem_.call);
+  lazy::request(lazy::Want::forget, problem_.c.span());
+  lazy::request(lazy::Want::home, lazy::all_memory);
+  EXPECT_LT(results_returned(), 0.01);
+}
+
+TEST_F(Lazy, MallocsHeapIsWithheldOnlyIfWeHearOfFree) {
+  const auto on_heap = [&] {
+    const Problem small(product(), Element::d, 100, 100, k, 0);
+    const Matrix c(100, 100, Element::d);
+    BlasCall call = small.call;
+    call.c = c.view();
+    runtime_->run(call);
+    EXPECT_EQ(is_withheld(call.c), is_by_mprotect());
+  };
+  on_heap();
+  std::jthread(on_heap).join();
+  EXPECT_FALSE(lazy::is_withheld(lazy::all_memory));
+}
+
+TEST_F(Lazy, NoThreadsStackIsWithheld) {
+  const auto lend_stack = [&] {
+    const Problem small(product(), Element::d, 100, 100, k, 0);
+    std::array<double, 10000> c{};
+    BlasCall call = small.call;
+    call.c = view_of(c.data(), 100, 100, 100);
+    std::jthread([&] { runtime_->run(call); }).join();
+    EXPECT_FALSE(is_withheld(call.c));
+  };
+  lend_stack();
+  std::jthread(lend_stack).join();
+}
+
+TEST_F(Lazy, EvictionBringsAResultHome) {
+  settings_.memory.bytes = result_bytes * 3 / 2;
+  restart(settings_);
+  const Problem other(product(), Element::d, m, n, k, 0);
+  runtime_->run(problem_.call);
+  runtime_->run(other.call);
+  EXPECT_FALSE(is_withheld(problem_.c));
+  EXPECT_TRUE(is_withheld(other.c));
+  EXPECT_EQ(problem_.wrong_elements() + other.wrong_elements(), 0);
+}
+
+TEST_F(Lazy, ACallOnTheHostFindsItsOperandsThere) {
+  runtime_->run(problem_.call);
+  BlasCall aliased = product(1);
+  std::tie(aliased.a, aliased.b, aliased.c) =
+      std::tuple(problem_.c.block({0, m}, {0, k}), MatrixView(problem_.b), MatrixView(problem_.c));
+  EXPECT_FALSE(runtime_->run(blas::Level3(aliased, host::default_library()),
+                             [&] { EXPECT_FALSE(is_withheld(problem_.c)); }));
+  EXPECT_EQ(problem_.wrong_elements(), 0);
+}
+
+TEST_F(Lazy, AChildSeesTheResultAndTheParentIsLazyAgain) {
+  runtime_->run(problem_.call);
+  const pid_t child = fork();
+  if (child == 0) _exit(problem_.wrong_elements() == 0 ? 0 : 1);
+  runtime_->run(problem_.call);
+  EXPECT_TRUE(is_withheld(problem_.c));
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  EXPECT_EQ(problem_.wrong_elements(), 0);
+}
+
+TEST_F(Lazy, AResultFollowsARawMremap) {
+  if (is_by_mprotect()) GTEST_SKIP() << "only a userfaultfd hears of it";
+  runtime_->run(problem_.call);
+  const AddressRange pages = lazy::Results::pages_of({problem_.c});
+  const PagedMatrix elsewhere(Element::d, m, n);
+  const Index there = lazy::Results::pages_of({elsewhere}).begin;
+  for (const auto& [from, to] : {std::pair(pages.begin, there), std::pair(there, pages.begin)}) {
+    ASSERT_EQ(
+        syscall(SYS_mremap, from, pages.size(), pages.size(), MREMAP_MAYMOVE | MREMAP_FIXED, to),
+        to);
+  }
+  EXPECT_EQ(problem_.wrong_elements(), 0);
+}
+
+TEST_F(Lazy, AutoLearnsWhichResultsAreRead) {
+  settings_.writeback = Writeback::automatic;
+  if (!restart(settings_)) GTEST_SKIP() << "auto is eager without a userfaultfd";
+  const auto count_lazy = [&](bool reads) {
+    int count = 0;
+    for (int i = 0; i < 16; ++i) {
+      runtime_->run(problem_.call);
+      count += is_withheld(problem_.c) ? 1 : 0;
+      if (reads) lazy::request(lazy::Want::home, problem_.c.span());
+    }
+    return count;
+  };
+  EXPECT_EQ(count_lazy(false), 15);
+  EXPECT_LE(count_lazy(true), 4);
+}
+
+TEST_F(Lazy, ACallReturnsBeforeItsKernelsEnd) {
+  settings_.simulate_arithmetic = false;
+  if (test::on_real_gpu()) GTEST_SKIP() << "it takes a modelled clock";
+  restart(settings_);
+  const PagedMatrix a(Element::d, 4096, 4096);
+  const PagedMatrix c(Element::d, 4096, 4096);
+  BlasCall call = product();
+  std::tie(call.a, call.b, call.c) = std::tuple(MatrixView(a), MatrixView(a), MatrixView(c));
+  for (int i = 0; i < 3; ++i) runtime_->run(call);
+  EXPECT_GT(runtime_->runtime().pipeline.backlog(), 0);
+  lazy::request(lazy::Want::forget, c.span());
+}
+
+TEST_F(Lazy, AFailedCopyLosesNoResult) {
+  if (test::on_real_gpu()) GTEST_SKIP() << "it takes a simulated fault";
+  const Problem other(product(), Element::d, m, n, k, 0);
+  for (Index count = 1; count <= 12; ++count) {
+    settings_.simulate_fault = {Fault::Kind::copy, count};
+    restart(settings_);
+    runtime_->run(problem_.call);
+    runtime_->run(other.call);
+    EXPECT_EQ(problem_.wrong_elements() + other.wrong_elements(), 0) << "copy " << count;
+    problem_.reset();
+    other.reset();
+  }
+}
+
+TEST_F(Lazy, AResultOnADeadGpuStopsTheProgramWhenTouched) {
+  if (test::on_real_gpu()) GTEST_SKIP() << "it takes a simulated fault";
+  runtime_.reset();
+  const auto lose_and_touch = [&] {
+    settings_.simulate_fault = {Fault::Kind::lost, 60};
+    restart(settings_);
+    runtime_->run(problem_.call);
+    const Problem small(product(), Element::d, 8, 8, 8);
+    while (runtime_->statistics().device_errors == 0) runtime_->run(small.call);
+    std::fputs(small.wrong_elements() == 0 ? "goes on\n" : "wrong\n", stderr);
+    _exit(problem_.wrong_elements() == 0 ? 0 : 2);
+  };
+  EXPECT_EXIT(lose_and_touch(), testing::ExitedWithCode(1), "goes on.*SEMBLAS_WRITEBACK=eager");
+}
+
+using LazyThreads = Lazy;
+
+TEST_F(LazyThreads, AnotherThreadUsesThePaddingThroughout) {
+  const Problem padded(product(1), Element::d, 200, 100, k, 8);
+  PagedMatrix expected(padded.c);
+  BlasCall on_host = padded.call;
+  on_host.c = expected;
+  std::jthread neighbour([&](const std::stop_token& token) {
+    const auto word = [&](Index j) -> volatile double& {
+      return padded.c.as<double>()[203 + 208 * j];
+    };
+    for (Index round = 0; !token.stop_requested(); ++round) {
+      const Index j = round * 7 % 99;
+      word(j) = static_cast<double>(round);
+      std::this_thread::yield();
+      ASSERT_EQ(+word(j), round);
+      word(j) = test::nan;
+    }
+  });
+  for (int i = 0; i < 100; ++i) {
+    runtime_->run(padded.call);
+    host::default_library().run(on_host);
+  }
+  neighbour = {};
+  EXPECT_EQ(test::count_differences(padded.c, expected), 0);
+}
+
+}  // namespace
+}  // namespace semblas::cache

@@ -1,0 +1,28 @@
+"""Lazy write-back through the preloaded libraries, and the functions of semblas.h for it."""
+
+import json
+
+from tests.src.harness import ALWAYS, LIB, PRELOAD, Case
+
+LAZY = {"SEMBLAS_WRITEBACK": "lazy"}
+
+
+class Lazy(Case):
+    def returned(self, settings: dict[str, str]) -> list[float]:
+        run = self.launch(ALWAYS | settings, self.build("alternating.c", "-O1", "-lblas"))
+        return [float(word) for word in run.output.split()]
+
+    def test_only_the_result_that_is_read_comes_back(self) -> None:
+        both = [str(LIB / "libsemblas.so"), str(LIB / "libsemblas-lazy.so")]
+        for libraries in both, both[::-1]:
+            self.assertEqual(self.returned(LAZY | {"LD_PRELOAD": ":".join(libraries)}), [1, 1, 0])
+
+    def test_auto_is_eager_once_for_each_buffer_or_else_always(self) -> None:
+        returned = self.returned(PRELOAD)
+        mode = json.loads((self.folder / "report.json").read_text())["writeback"]
+        self.assertEqual(returned, {"lazy": [3, 1, 0], "eager": [20, 0, 1]}[mode])
+
+    def test_lazy_says_why_it_cannot_be(self) -> None:
+        settings = ALWAYS | PRELOAD | LAZY | {"SEMBLAS_TRACKING": "off"}
+        run = self.launch(settings, self.build("alternating.c", "-O1", "-lblas"), errors=1)
+        self.assertIn("SEMBLAS_TRACKING", run.errors[0])
