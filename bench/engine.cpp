@@ -89,7 +89,8 @@ class Semblas : public Linked {
   bool remembers() const override { return true; }
 
   void finish(const MatrixView& result) override {
-    if (!only_keeps_time()) Linked::finish(result);
+    // Then nothing has been written, and a touch here and there brings a lazy result home as well.
+    read_every(only_keeps_time() ? Index{1} << 20 : 4096, result);
   }
 
   Sample reading() override {
@@ -113,10 +114,13 @@ class Semblas : public Linked {
 /// One call of cuBLAS, real or simulated, through the back end's thin wrapper.
 class Resident : public Engine {
  public:
-  Resident() : opened_(device::open_driver(settings(), host::default_library())) {
+  explicit Resident(bool times_transfers)
+      : opened_(device::open_driver(settings(), host::default_library())),
+        times_transfers_(times_transfers) {
     if (!opened_.driver) throw std::runtime_error(opened_.no_gpu);
     thread_state_ = opened_.driver->enter("bench");
     pinned_ = gpu().allocate_pinned(device::max_transfer_bytes);
+    if (times_transfers) spare_ = gpu().allocate(device::max_transfer_bytes);
   }
   ~Resident() override { opened_.driver->leave(thread_state_); }
 
@@ -167,13 +171,28 @@ class Resident : public Engine {
     stream().solve(moved);
   }
 
-  void finish(const MatrixView& /*result*/) override { stream().synchronize(); }
+  void finish(const MatrixView& result) override {
+    if (times_transfers_) imitate_transfers(result.bytes());
+    stream().synchronize();
+  }
   Sample reading() override { return {.seconds = opened_.driver->cores().now()}; }
   bool is_modelled() const override { return !opened_.simulated.empty(); }
 
  private:
   device::Gpu& gpu() const { return opened_.driver->gpu(0); }
   device::Stream& stream() const { return gpu().stream(device::StreamKind::compute); }
+
+  /// Moves as much as two inputs and a result of this size, and leaves the matrices alone.
+  void imitate_transfers(Index bytes) {
+    for (Index done = 0; done < bytes; done += device::max_transfer_bytes) {
+      const Index count = std::min(bytes - done, device::max_transfer_bytes) / 8;
+      const MatrixView pinned{pinned_, count, 1, count, Element::d};
+      const MatrixView spare{spare_, count, 1, count, Element::d};
+      for (int input = 0; input < 2; ++input) stream().upload(pinned, spare, diagonals::all);
+      stream().download(spare, pinned);
+      if (!only_keeps_time()) stream().synchronize();
+    }
+  }
 
   /// Calls `move` with each run of columns that fits the pinned buffer, in all its three places.
   template <class Move>
@@ -190,6 +209,8 @@ class Resident : public Engine {
   }
 
   device::Opened opened_;
+  bool times_transfers_;
+  std::byte* spare_ = nullptr;
   device::Driver::ThreadState thread_state_;
   std::byte* pinned_ = nullptr;
   std::map<const std::byte*, MatrixView> twins_;
@@ -204,7 +225,8 @@ std::unique_ptr<Engine> make_engine(const EngineChoice& choice) {
     case EngineKind::semblas:
       return std::make_unique<Semblas>();
     case EngineKind::resident:
-      return std::make_unique<Resident>();
+    case EngineKind::port:
+      return std::make_unique<Resident>(choice.kind == EngineKind::port);
     case EngineKind::copying:
       return peers().copying();
     case EngineKind::xt:

@@ -27,16 +27,19 @@ class Engine {
   /// Whether that computes the factors, or only moves the matrix.
   virtual bool factors() const { return true; }
   /// Ends a repetition. Reading every page makes any copy that was put off count.
-  virtual void finish(const MatrixView& result) {
-    for (Index at = 0; at < result.bytes(); at += 4096) {
-      (void)*static_cast<const volatile std::byte*>(result.data + at);
-    }
-  }
+  virtual void finish(const MatrixView& result) { read_every(4096, result); }
 
   /// The engine's own clock and counters, since some fixed moment.
   virtual Sample reading() { return {}; }
   /// Whether that clock is a model's, and so stands in for the real one.
   virtual bool is_modelled() const { return false; }
+
+ protected:
+  static void read_every(Index stride_bytes, const MatrixView& matrix) {
+    for (Index at = 0; at < matrix.bytes(); at += stride_bytes) {
+      (void)*static_cast<const volatile std::byte*>(matrix.data + at);
+    }
+  }
 };
 
 std::unique_ptr<Engine> make_engine(const EngineChoice& choice);

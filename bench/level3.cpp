@@ -113,11 +113,11 @@ class Level3 : public Problem {
 
   void run() override {
     bench_.engine.run(call_);
-    for (int i = 1; workload_.pattern == Pattern::chain && i < chain_length; ++i) {
+    for (int i = 1; workload_.pattern == Pattern::chain && i < workload_.products; ++i) {
       std::swap(call_.a, call_.c);
       bench_.engine.run(call_);
     }
-    bench_.engine.finish(call_.c);
+    if (workload_.is_read) bench_.engine.finish(call_.c);
   }
 
   bool is_right() override {

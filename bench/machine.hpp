@@ -46,6 +46,8 @@ void add_factor_cases(const Machine& machine);
 void add_factor_scaling_cases();
 void add_grid_cases(const Machine& machine);
 void add_memory_cases(const Machine& machine);
+void add_chain_cases(const Machine& machine);
+void add_reading_cases();
 void add_overlap_cases();
 void add_scaling_cases();
 void add_traffic_cases();

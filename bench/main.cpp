@@ -45,6 +45,7 @@ void add_cases_of_this_machine() {
   add_factor_cases(machine);
   add_grid_cases(machine);
   add_memory_cases(machine);
+  add_chain_cases(machine);
 }
 
 void add_modelled_cases() {
@@ -56,7 +57,9 @@ void add_modelled_cases() {
     for (const char* profile : {"h100", "a100", "rtx4090", "gh200"}) add(model_of(profile));
   }
   add_memory_cases(model_of("h100"));
+  add_chain_cases(model_of("h100"));
   add_scheduling_cases();
+  add_reading_cases();
 }
 
 int run(int argc, char** argv) {

@@ -55,6 +55,7 @@ Matrix::Matrix(const Bench& bench, Index rows, Index cols, Element element, doub
   if (view_.data == MAP_FAILED) {
     throw std::system_error(errno, std::generic_category(), "cannot allocate a matrix");
   }
+  if (bench_.has_huge_pages) madvise(view_.data, view_.bytes(), MADV_HUGEPAGE);
   if (!only_keeps_time()) fill(view_, diagonal);
   living_bytes += view_.bytes();
   if (bench_.pins) peers().pin(view_);

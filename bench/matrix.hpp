@@ -9,6 +9,7 @@ namespace semblas::bench {
 struct Bench {
   Engine& engine;
   bool pins = false;
+  bool has_huge_pages = false;
 };
 
 class Matrix {

@@ -122,7 +122,8 @@ int serve() {
     const std::unique_ptr<Engine> engine = make_engine(choice);
     answer({}, engine->description());
     for (Workload workload; receive(workload);) {
-      answer({.outcome = time_workload({*engine, choice.memory == Memory::pinned}, workload)});
+      answer({.outcome = time_workload(
+                  {*engine, choice.memory == Memory::pinned, workload.has_huge_pages}, workload)});
     }
     return 0;
   } catch (const std::exception& error) {

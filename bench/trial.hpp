@@ -15,9 +15,8 @@ enum class Pattern : std::uint8_t {
   cold,      ///< None.
   resident,  ///< All.
   update,    ///< C only, to which the product of two new matrices is added.
-  chain,     ///< None, but it is `chain_length` products, each an operand of the next.
+  chain,     ///< None, but it is several products, each an operand of the next.
 };
-inline constexpr int chain_length = 4;
 
 /// C is m x n and the sums have length k. Sides are left and triangles lower.
 struct Workload {
@@ -32,12 +31,16 @@ struct Workload {
   int bystanders = 0;   ///< Small matrices that pass through the engine beforehand, and stay.
   /// In place of the kernel: getrf, potrf or geqrf, cold, in double precision and of order n.
   std::optional<device::Solver> factorization;
+  int products = 4;     ///< In a chain.
+  bool is_read = true;  ///< Whether the host reads the result before the clock stops.
+  bool has_huge_pages = false;
 };
 
 enum class EngineKind : std::uint8_t {
   linked,    ///< The program's dgemm_ and its kin: the host's, or those of a preloaded library.
   semblas,   ///< The same, known to be libsemblas.so's.
   resident,  ///< cuBLAS on matrices that were put on one GPU before the clock started.
+  port,      ///< The same, and the time of one upload and one download from pinned memory.
   copying,   ///< Copy, cuBLAS, copy back: the simplest port.
   xt,        ///< cuBLASXt.
 };
