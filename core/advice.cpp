@@ -109,7 +109,9 @@ Lines advice_on_traffic(const Statistics& counted, const Setup& setup) {
   if (setup.tracking == "off") return {"SEMBLAS_TRACKING=off sends every matrix at every call."};
   std::array<double, resend_reason_count> resent{};
   for (const Resent& r : counted.resent()) {
-    resent[static_cast<std::size_t>(r.reason)] += r.matrices.amount;
+    const bool by_host = r.reason == ResendReason::host_call;
+    resent[static_cast<std::size_t>(by_host ? ResendReason::changed : r.reason)] +=
+        r.matrices.amount;
   }
   Lines lines;
   const auto add = [&](ResendReason reason, const char* words) {
@@ -118,7 +120,7 @@ Lines advice_on_traffic(const Statistics& counted, const Setup& setup) {
       lines.push_back(share_text(share) + " of the bytes sent " + words);
   };
   add(ResendReason::changed,
-      "replaced copies that the program had changed between calls. Where it scales or adds "
+      "replaced copies that had been changed on the CPU. Where the program scales or adds "
       "matrices itself, gemm's alpha and beta would keep them on the GPU.");
   add(ResendReason::evicted,
       "had been evicted for want of GPU memory. Raise SEMBLAS_MEMORY, or use more GPUs.");

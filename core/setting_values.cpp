@@ -121,7 +121,7 @@ std::optional<std::vector<std::string>> parse_routines(std::string_view text) {
     text.remove_prefix(std::min(word.size() + 1, text.size()));
     if (word.empty()) continue;
     const std::string name(plain_name(word));
-    if (name.size() < 4 ||
+    if (name.size() < 3 ||
         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != npos) {
       return {};
     }

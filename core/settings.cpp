@@ -137,6 +137,7 @@ constexpr auto variables = std::to_array<Variable>({
     {"CALIBRATION", "auto, none or a folder", read_calibration},
     {"REPORT", "none, stderr or a path", read_report},
     {"TRACE", "none or a path", [](V v, S s) { return v.read_path(s.trace); }},
+    {"RECORD", "anything", [](V, S) { return true; }},  // From `semblas advise` to sched::Recording.
     {"VERIFY", "0, or a whole number N to check every Nth result", read_verify},
     {"SIMULATE", "none, h100, a100, rtx4090, gh200 or the path of a profile", read_simulate},
     {"SIMULATE_SEED", "a whole number from 0, of at most 64 bits",

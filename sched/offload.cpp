@@ -8,6 +8,7 @@
 #include "sched/decision.hpp"
 #include "sched/launcher.hpp"
 #include "sched/program_state.hpp"
+#include "sched/recording.hpp"
 
 namespace semblas::sched {
 namespace {
@@ -228,6 +229,7 @@ void forward_timed(Runtime& runtime, const Call& call, const Caller& caller, Hos
 /// The same before there is a runtime, so that the launcher learns from it.
 void forward_timed(const Call& call, const Caller& caller, HostReason reason) {
   caller.statistics.count_on_host(reason, call.host_work().flops);
+  const Recording recording(call, caller.name);
   const auto begin = std::chrono::steady_clock::now();
   caller.forward();
   const ProgramState program_state;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/warning.hpp"
+#include "sched/calibration.hpp"
 
 namespace semblas::sched {
 namespace {
@@ -21,7 +22,7 @@ Runtime::Runtime(Settings chosen, std::unique_ptr<device::Driver> started, Stati
       timeline(*driver, statistics, settings),
       pipeline(*driver, timeline),
       cache(settings, *driver, pipeline, timeline),
-      model(Machine::of(*driver)),
+      model(calibrated(Machine::of(*driver), settings)),
       gpus(driver->gpu_count()),
       calls_on_gpu(driver->gpu_count()) {
   std::iota(gpus.begin(), gpus.end(), 0);

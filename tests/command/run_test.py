@@ -1,9 +1,10 @@
 """semblas run, and the command line as a whole."""
 
+import re
 import shutil
 import signal
 
-from tests.command.harness import COMMAND, Case
+from tests.command.harness import COMMAND, HERE, Case
 from tests.src.harness import LIB, SYSTEM
 
 
@@ -53,3 +54,19 @@ class Run(Case):
             maps = self.semblas(*words, command=link).stdout
             self.assertIn(f"{prefix}/lib/libsemblas.so", maps)
             self.assertEqual("libsemblas-lazy.so" in maps, writeback == "lazy")
+
+    def test_help_manual_and_completion_know_every_option(self) -> None:
+        manual = (HERE.parents[1] / "tools/command/semblas.1").read_text().replace("\\-", "-")
+        for name in re.findall(r"^  ([a-z]+)  ", self.semblas("--help").stdout, re.MULTILINE):
+            self.assertIn(f".SS {name}\n", manual)
+            for option in re.findall(r"^  (--[a-z-]+)", self.semblas(name, "--help").stdout, re.M):
+                self.assertIn(option, manual)
+        script = self.semblas("completion").stdout
+        for line, offered in (
+            ("ad", "advise"),
+            ("run --of", "--offload"),
+            ("run --start e", "eager"),
+        ):
+            ask = f"COMP_WORDS=(semblas {line}) COMP_CWORD={len(line.split())}; _semblas"
+            command = ["bash", "-c", script + ask + '; echo "${COMPREPLY[*]}"']
+            self.assertEqual(self.launch({}, *command).output, offered + "\n")

@@ -65,4 +65,10 @@ assert sl.lapack.dgecon(np.eye(9), 1.0) == (1.0, 0)
         run = self.launch(PRELOAD | {"SEMBLAS_SKIP": "dgemx,dherk,gemm"}, *command, errors=1)
         self.assertIn("SEMBLAS_SKIP: dgemx, dherk is ignored", run.errors[0])
         self.assertEqual(run.counts("dgemm"), {"skipped": 1})
-        self.launch(PRELOAD | {"SEMBLAS_SKIP": "herk, CBLAS_DGEMM"}, *command)
+        self.launch(PRELOAD | {"SEMBLAS_SKIP": "herk, ger, CBLAS_DGEMM"}, *command)
+
+    def test_without_a_usable_gpu_the_answer_is_right_and_the_report_says_why(self) -> None:
+        script = "assert np.allclose(a @ b, np.einsum('ij,jk', a, b))"
+        report = self.report(script, PRELOAD | ALWAYS | {"CUDA_VISIBLE_DEVICES": ""})
+        self.assertEqual(report["no_gpu"], "no NVIDIA GPU is visible")
+        self.assertEqual(report["routines"]["dgemm"]["on_host"]["no_gpu"], 1)

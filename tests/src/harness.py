@@ -51,7 +51,12 @@ class Case(unittest.TestCase):
         return output
 
     def launch(
-        self, settings: dict[str, str], *command: object, status: int = 0, errors: int = 0
+        self,
+        settings: dict[str, str],
+        *command: object,
+        status: int = 0,
+        errors: int = 0,
+        seconds: int = 600,
     ) -> Run:
         """Checks the exit status and the number of lines on standard error."""
         report = self.folder / "report.json"
@@ -62,7 +67,7 @@ class Case(unittest.TestCase):
             env=base | {"SEMBLAS_REPORT": str(report)} | settings,
             capture_output=True,
             text=True,
-            timeout=600,
+            timeout=seconds,
             check=False,
         )
         lines = done.stderr.splitlines()

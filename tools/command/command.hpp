@@ -50,6 +50,11 @@ struct Command {
 };
 
 Command run_command();
+Command advise_command();
+Command doctor_command();
+Command report_command();
+Command tune_command();
 Command solve_command();
+Command completion_command(std::vector<Command> (*all_commands)());
 
 }  // namespace semblas::command

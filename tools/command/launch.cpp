@@ -1,23 +1,20 @@
 #include "tools/command/launch.hpp"
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
 #include <climits>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 
+#include "core/warning.hpp"
+
 namespace semblas::command {
 namespace {
-
-std::string variable(const char* name) {
-  const char* const value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
 /// The loader splits LD_PRELOAD at spaces, but finds a bare name by the search path.
 std::string prefix_for_preload(const std::string& folder) {
@@ -34,6 +31,28 @@ std::string prefix_for_preload(const std::string& folder) {
 
 }  // namespace
 
+std::string variable(const char* name) {
+  const char* const value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+Words split(const std::string& text, const char* separators) {
+  Words parts;
+  for (std::size_t begin = 0, end = 0; begin < text.size(); begin = end + 1) {
+    end = std::min(text.find_first_of(separators, begin), text.size());
+    if (end > begin) parts.push_back(text.substr(begin, end - begin));
+  }
+  return parts;
+}
+
+std::string literal_pattern(const std::string& path) {
+  std::string pattern;
+  for (const char c : path) pattern.append(c == '%' ? 2 : 1, c);
+  return pattern;
+}
+
 std::string library_folder() {
   std::array<char, PATH_MAX> buffer{};
   if (realpath("/proc/self/exe", buffer.data()) == nullptr) {
@@ -44,15 +63,7 @@ std::string library_folder() {
   return path + "/lib";
 }
 
-Words preloaded_libraries() {
-  const std::string list = variable("LD_PRELOAD");
-  Words libraries;
-  for (std::size_t begin = 0, end = 0; begin < list.size(); begin = end + 1) {
-    end = std::min(list.find_first_of(": ", begin), list.size());
-    if (end > begin) libraries.push_back(list.substr(begin, end - begin));
-  }
-  return libraries;
-}
+Words preloaded_libraries() { return split(variable("LD_PRELOAD"), ": "); }
 
 void preload(const Settings& settings) {
   const std::string folder = library_folder();
@@ -93,6 +104,27 @@ void become(const Words& program) {
     message += "; it is not in PATH, so write ./" + program.front();
   }
   throw Failure(error == ENOENT ? 127 : 126, message);
+}
+
+int run_and_wait(const Words& program, FunctionRef<void()> prepare) {
+  (void)std::signal(SIGCHLD, SIG_DFL);  // Were it ignored, there would be no status to wait for.
+  const auto on_interrupt = std::signal(SIGINT, SIG_IGN);
+  const pid_t child = fork();
+  if (child == 0) {
+    try {
+      (void)std::signal(SIGINT, on_interrupt);
+      prepare();
+      become(program);
+    } catch (const Failure& failure) {
+      warn(failure.what());
+      _exit(failure.status());
+    }
+  }
+  int result = 0;
+  const bool has_ended = child > 0 && waitpid(child, &result, 0) == child;
+  (void)std::signal(SIGINT, on_interrupt);
+  if (has_ended) return result;
+  throw Failure(status::failed, "cannot run " + program.front() + ": " + std::strerror(errno));
 }
 
 }  // namespace semblas::command

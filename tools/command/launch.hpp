@@ -6,6 +6,14 @@
 
 namespace semblas::command {
 
+/// Empty if it is not set.
+std::string variable(const char* name);
+std::string base_name(const std::string& path);
+/// The parts that are not empty, between any of the separators.
+Words split(const std::string& text, const char* separators);
+/// A path as SEMBLAS_REPORT must be given it, so that no % in it is expanded.
+std::string literal_pattern(const std::string& path);
+
 /// The lib/ beside the folder that really holds this command.
 std::string library_folder();
 
@@ -17,5 +25,9 @@ void preload(const Settings& settings);
 
 /// Replaces this process. If the program cannot be run, throws with the status that a shell gives.
 [[noreturn]] void become(const Words& program);
+
+/// Runs a child, which first calls `prepare`, and returns its wait status. Meanwhile Ctrl-C ends
+/// only the child.
+int run_and_wait(const Words& program, FunctionRef<void()> prepare);
 
 }  // namespace semblas::command

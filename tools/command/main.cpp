@@ -14,7 +14,12 @@ namespace {
 std::vector<Command> all_commands() {
   std::vector<Command> all;
   all.push_back(run_command());
+  all.push_back(advise_command());
+  all.push_back(doctor_command());
+  all.push_back(report_command());
+  all.push_back(tune_command());
   all.push_back(solve_command());
+  all.push_back(completion_command(all_commands));
   return all;
 }
 

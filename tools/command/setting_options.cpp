@@ -1,11 +1,14 @@
 #include "tools/command/setting_options.hpp"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <cstdlib>
+
+#include "device/sim/profile.hpp"
 
 namespace semblas::command {
 namespace {
@@ -78,7 +81,16 @@ Settings SettingOptions::apply() const {
     if (!value.empty()) export_option(option, value);
   }
   if (is_reproducible_) export_option("--reproducible", "1");
-  return parse_settings(environ, [](const std::string& /*complaint*/) {});
+  Settings settings = parse_settings(environ, [](const std::string& /*complaint*/) {});
+  struct stat status {};
+  // Reading a pipe here would leave nothing in it for the library.
+  const bool is_pipe = stat(settings.simulate.c_str(), &status) == 0 && S_ISFIFO(status.st_mode);
+  try {
+    if (!settings.simulate.empty() && !is_pipe) device::sim::load_profile(settings.simulate);
+  } catch (const std::runtime_error& fault) {
+    throw Failure(status::bad_input, fault.what());
+  }
+  return settings;
 }
 
 }  // namespace semblas::command

@@ -14,8 +14,8 @@ class SettingOptions {
   /// Those of these names, as "--gpus", or all. They point into this object.
   std::vector<Option> options(const Words& names = {});
 
-  /// Exports each that was given, and reads the environment as the library will. A bad value is a
-  /// Failure if it came as an option; otherwise the library warns of it.
+  /// Exports each that was given, and reads the environment as the library will. A damaged
+  /// profile is a Failure, and so is a bad value that came as an option.
   Settings apply() const;
 
  private:

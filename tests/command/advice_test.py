@@ -1,0 +1,96 @@
+"""semblas doctor and semblas advise."""
+
+import json
+from typing import Any
+
+from tests.command.harness import Case
+from tests.src.harness import PYTHON, SYSTEM
+
+
+class Doctor(Case):
+    def findings(self, *arguments: object, **settings: str) -> str:
+        """One line for each: level, topic, text and remedy."""
+        done = self.semblas("doctor", "--json", *arguments, settings=settings)
+        found = json.loads(done.stdout)["findings"]
+        self.assertTrue(all(one["remedy"] for one in found if one["level"] == "problem"))
+        return "\n".join(" ".join(str(part) for part in one.values()) for one in found)
+
+    def test_each_obstacle_of_the_machine_has_a_remedy(self) -> None:
+        (self.folder / "driverless").write_text('{"startup_error": 35}')
+        (self.folder / "small").write_text('{"host": {"cores": 2}}')
+        conf = "NVBLAS_GPU_LIST 0 2\r\n# NVBLAS_GPU_DISABLED_SGEMM\r\nNVBLAS_GPU_DISABLED_DTRSM\r\n"
+        (self.folder / "old.conf").write_text(conf)
+        for name, value, pattern in [
+            ("SEMBLAS_SIMULATE", "driverless", "GPU problem .*driver.*(Install|Update)"),
+            ("SEMBLAS_SIMULATE", "small", "cores problem Too few.*cpus-per-task"),
+            ("CUDA_VISIBLE_DEVICES", "-1", "GPU problem .*CUDA_VISIBLE_DEVICES"),
+            ("SEMBLAS_HOST_BLAS", "/no/libblas.so", "host BLAS problem .*/no/libblas.so"),
+            ("SEMBLAS_HOST_BLAS", f"{SYSTEM}/blas/libblas.so.3", "problem .*reference BLAS"),
+            ("SEMBLAS_GPU", "1", "settings problem SEMBLAS_GPU "),
+            ("NVIDIA_TF32_OVERRIDE", "1", "CUDA problem NVIDIA_TF32_OVERRIDE"),
+            ("CUBLAS_EMULATE_DOUBLE_PRECISION", "1", "CUDA problem .*emulate"),
+            ("NVBLAS_CONFIG_FILE", "old.conf", "CUDA_VISIBLE_DEVICES=0,2 SEMBLAS_SKIP=dtrsm"),
+            ("LD_PRELOAD", "/no/libnvblas.so", "NVBLAS problem"),
+        ]:
+            self.assertRegex(self.findings(**{"SEMBLAS_SIMULATE": "h100", name: value}), pattern)
+        self.assertNotIn("\033", self.semblas("doctor").stdout)
+
+    def test_it_says_whether_a_program_is_reached(self) -> None:
+        archive = SYSTEM / "blas/libblas.a"
+        reached = self.build("calls_dgemm.c", "-lblas")
+        self.assertRegex(self.findings(reached), "program ok .*calls dgemm_")
+        for options in [archive], [archive, "-s"], [archive, "-static"]:
+            program = self.build("calls_dgemm.c", *options, name="own")
+            self.assertRegex(self.findings(program), "program problem .*statically linked")
+        reached.chmod(0o4755)
+        self.assertIn("set-user-ID", self.findings(reached))
+        library = self.build("calls_dgemm.c", archive, "-Wl,-Bsymbolic", name="libwork.so")
+        indirect = self.build("calls_dgemm.c", library, name="indirect")
+        self.assertRegex(self.findings(indirect), "program problem .*libwork.so has its own")
+        script = self.folder / "script"
+        script.write_text("#!/usr/bin/env sh\ntouch ran\n")
+        self.assertIn("is a script", self.findings(script))
+        self.assertFalse((self.folder / "ran").exists())
+        self.assertIn("nothing-here", self.refusal("doctor", "nothing-here"))
+
+
+class Advise(Case):
+    def advise(self, script: str, *options: str) -> Any:
+        start = "import numpy as np; print('ran'); rng = np.random.default_rng(1)\n"
+        done = self.semblas("advise", "--json", *options, PYTHON, "-c", start + script)
+        self.assertEqual(done.stderr, "ran\n")
+        return json.loads(done.stdout)
+
+    def test_one_run_gives_each_kind_and_number(self) -> None:
+        solve = "np.linalg.solve(a, b)"
+        advice = self.advise("a, b = rng.random((2, 900, 900))\nfor _ in range(2): a @ b\n" + solve)
+        self.assertEqual(advice["large_calls"], 3)
+        self.assertEqual(len({(m["machine"], m["gpus"]) for m in advice["modelled"]}), 16)
+        for machine in advice["modelled"]:
+            self.assertLess(1, machine["steady_speedup"])
+            self.assertLess(machine["steady_speedup"], advice["best_speedup"])
+
+    def test_lapack_is_replayed_too(self) -> None:
+        start = "import scipy.linalg as sl; a = rng.random((400, 400)); s = a @ a.T + np.eye(400)\n"
+        calls = "sl.eigh(s); sl.eigh(s, s); sl.eigvalsh(s); sl.svd(a[:300]); sl.qr(a); sl.inv(a)"
+        advice = self.advise(start + calls, "--simulate=h100", "--gpus=2")
+        self.assertGreaterEqual(advice["large_calls"], 9)
+        self.assertLess(1, advice["modelled"][0]["steady_speedup"])
+
+    def test_small_blocks_and_changed_matrices_are_named(self) -> None:
+        script = """
+a, b = rng.random((1200, 32)), rng.random((32, 1200))
+for _ in range(9): a @ b
+"""
+        advice = self.advise(script, "--simulate=a100", "--gpus=1")
+        self.assertRegex(" ".join(advice["advice"]), "rank about 32 .*ScaLAPACK")
+        script = """
+a, b, c = rng.random((3, 600, 600))
+for _ in range(6): np.matmul(a, b, out=c); b += 1
+"""
+        advice = self.advise(script, "--simulate=a100", "--gpus=1")
+        self.assertIn("71% of the bytes sent", " ".join(advice["advice"]))
+
+    def test_a_program_that_never_calls_or_fails(self) -> None:
+        self.assertIn("No BLAS or LAPACK call arrived", self.semblas("advise", "true").stdout)
+        self.assertIn("status 7", self.semblas("advise", "sh", "-c", "exit 7", status=1).stderr)
