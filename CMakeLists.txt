@@ -20,6 +20,7 @@ add_subdirectory(cache)
 add_subdirectory(sched)
 add_subdirectory(blas)
 add_subdirectory(lapack)
+add_subdirectory(refine)
 add_subdirectory(src)
 add_subdirectory(refine/multiprecision)  # A library of its own, on top of libsemblas.so.
 add_subdirectory(tools/solve)

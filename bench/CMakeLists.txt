@@ -7,7 +7,7 @@ add_executable(semblas-bench ${sources})
 target_compile_definitions(semblas-bench PRIVATE
   SEMBLAS_NVBLAS="libnvblas.so.${SEMBLAS_CUDA_MAJOR}")
 # It is linked to the CPU's BLAS like any program, and its run path finds what workers preload.
-target_link_libraries(semblas-bench PRIVATE semblas_sim_profile semblas_device benchmark::benchmark
+target_link_libraries(semblas-bench PRIVATE semblas_sim_profile semblas_refine benchmark::benchmark
   -Wl,--push-state,--no-as-needed ${SEMBLAS_OPENBLAS} -Wl,--pop-state)
 cmake_path(GET SEMBLAS_CUBLAS PARENT_PATH cuda_libraries)
 set_target_properties(semblas-bench PROPERTIES BUILD_RPATH "$ORIGIN/../lib;${cuda_libraries}")

@@ -52,5 +52,6 @@ void add_overlap_cases();
 void add_scaling_cases();
 void add_traffic_cases();
 void add_scheduling_cases();
+void add_mixed_cases();
 
 }  // namespace semblas::bench

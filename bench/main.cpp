@@ -60,6 +60,7 @@ void add_modelled_cases() {
   add_chain_cases(model_of("h100"));
   add_scheduling_cases();
   add_reading_cases();
+  add_mixed_cases();
 }
 
 int run(int argc, char** argv) {

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "core/blas_call.hpp"
+#include "core/row_sums.hpp"
 #include "core/settings.hpp"
 #include "device/cores.hpp"
 #include "device/solver_call.hpp"
@@ -93,6 +94,7 @@ class Stream {
   /// in either precision. They may be one matrix.
   virtual void convert(const MatrixView& from, const MatrixView& to, double scale,
                        Range diagonals) = 0;
+  virtual void add_row_sums(const RowSums& call) = 0;
   /// Sets `flag`, one int32, to `untrusted` if it is 0 and some real or imaginary part on these
   /// diagonals is NaN or exceeds `limit` in magnitude.
   virtual void flag_beyond(const MatrixView& a, Range diagonals, double limit,

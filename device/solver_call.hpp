@@ -42,6 +42,8 @@ struct SolverCall {
   /// One int32, which is overwritten. Unless it is 0, the results are garbage, and only the host's
   /// routine can tell what LAPACK would have made of the input.
   MatrixView info;
+  /// Of the trailing updates, if it is cut into panels. The GPU's LAPACK ignores it.
+  Precision precision = Precision::full;
 
   /// Real flops of the GPU's matrix products, by the usual counts.
   double flops() const;

@@ -19,10 +19,11 @@ class Context {
 
   sched::Graph& graph() { return graph_; }
   const host::Library& host() const { return host_; }
+  Precision precision() const { return precision_; }
   const std::vector<int>& gpus() const { return plan_.gpus; }
 
   /// At most once for a call.
-  sched::Sweep sweep(const device::SolverCall& whole);
+  sched::Sweep sweep(device::SolverCall whole);
   /// The task for the sweep's next panel. `call` needs no `info`.
   sched::Task panel(device::SolverCall call);
   /// Throws sched::Declined unless every panel went well.

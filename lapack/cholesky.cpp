@@ -63,7 +63,7 @@ void potrf(Context& context, Uplo uplo, const MatrixView& a) {
     sweep.complete(blas::task_for(
         diagonal.solve(block(below, k), is_lower ? Side::right : Side::left), context.host()));
     // A_ij -= L_ik L_jk^H
-    sweep.update([=, &context](Range j, sched::AddTask add) {
+    const auto update = [=, &context](Range j, sched::AddTask add) {
       const Op first = is_lower ? Op::none : diagonal.op;
       const Op second = is_lower ? diagonal.op : Op::none;
       add(context.subtract({.kernel = rank_k_of(a.element),
@@ -78,6 +78,11 @@ void potrf(Context& context, Uplo uplo, const MatrixView& a) {
                             .a = block(is_lower ? i : j, k),
                             .b = block(is_lower ? j : i, k),
                             .c = block(i, j)}));
+    };
+    sweep.update([=, &context](Range j, sched::AddTask add) {
+      if (context.precision() == Precision::full) return update(j, add);
+      // Only gemm has a lower precision, so it gets most of the triangle.
+      for_each_slab(j, a.rows, [&](Range slab) { update(slab, add); });
     });
   }
   sweep.run();

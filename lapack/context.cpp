@@ -31,7 +31,8 @@ class Copy final : public sched::Job {
 
 }  // namespace
 
-sched::Sweep Context::sweep(const device::SolverCall& whole) {
+sched::Sweep Context::sweep(device::SolverCall whole) {
+  whole.precision = precision_;
   sched::Sweep sweep(graph_, whole, plan_.gpus);
   status_ = graph_.workspace(std::ssize(sweep.panels()), 1, Element::int32);
   return sweep;
@@ -50,9 +51,6 @@ sched::Task Context::subtract(BlasCall product) const {
   product.alpha = -1;
   product.beta = 1;
   product.precision = precision_;
-  if (precision_ != Precision::full && product.kernel == Kernel::gemm) {
-    graph_.statistics().low_precision_flops += product.flops();
-  }
   return blas::task_for(product, host_);
 }
 

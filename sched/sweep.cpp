@@ -93,6 +93,10 @@ Operand Sweep::strip(Index s) const {
   return {all.view.block(part.rows(), part.cols()), Access::update, part.own_diagonals()};
 }
 
+void Sweep::deliver(const Operand& block) {
+  if (!graph_.lease_of(block).operand.is_temporary) graph_.write_back(block);
+}
+
 Index Sweep::pass_end(Index first) const {
   if (is_in_core_) return std::ssize(strips_);
   // The fifth that is left over allows for gaps and workspace.
@@ -122,7 +126,7 @@ void Sweep::add_panel(Index k) {
 
   Operand finished = strip(k);
   if (stage.revisit) finished.view.rows = strips_[k].begin;
-  if (!finished.view.empty()) graph_.write_back(finished);
+  if (!finished.view.empty()) deliver(finished);
   graph_.keep_moving();
 }
 
@@ -168,13 +172,13 @@ void Sweep::run() {
   }
   for (Index s = panel_count_; s < std::ssize(strips_); ++s) {
     if (s == reach_) join(reach_for(s), panel_count_);
-    graph_.write_back(strip(s));
+    deliver(strip(s));
   }
   // From the last, which are the likeliest to be still in memory.
   for (Index k = panel_count_ - 1; k >= 0; --k) {
     if (!stages_[k].revisit) continue;
     graph_.add(std::move(*stages_[k].revisit), owners_[k]);
-    graph_.write_back(strip(k));
+    deliver(strip(k));
     graph_.keep_moving();
   }
   graph_.let_go();

@@ -49,6 +49,8 @@ class Sweep {
   Index choose_width();
   void cut(Index width);
   Operand strip(Index s) const;
+  /// Sends a final block home, unless the matrix is a workspace.
+  void deliver(const Operand& block);
   /// The end of the strips from `first` on that fit into memory together.
   Index pass_end(Index first) const;
   /// Makes strips up to `end` take part, by applying the first `stage_count` panels to them.

@@ -22,6 +22,14 @@ constexpr double host_margin = 2;
 
 double real(Index count) { return static_cast<double>(count); }
 
+/// Over single precision.
+double gain_of(Precision precision, const device::GpuRates& rates) {
+  if (precision == Precision::full) return 1;
+  return std::max(
+      (precision == Precision::tf32 ? rates.tf32_flops : rates.fp16_flops) / rates.single_flops,
+      1.);
+}
+
 double bytes_of(const SolverCall& call) {
   return real(call.a.bytes()) / (call.routine == Solver::potrf ? 2 : 1);
 }
@@ -59,7 +67,8 @@ SweepTime::SweepTime(const CostModel& model, const SolverCall& whole, std::span<
       first_(model.machine().gpus[gpus.front()]),
       gpu_count_(real(std::ssize(gpus))) {
   for (const int gpu : gpus) {
-    flops_ += model.gpu_flops(gpu, whole.a.element);
+    flops_ += model.gpu_flops(gpu, whole.a.element) *
+              gain_of(whole.precision, model.machine().gpus[gpu].rates);
     link_ += model.machine().gpus[gpu].rates.link / model.machine().gpus[gpu].sharers;
   }
 }

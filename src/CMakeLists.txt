@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(semblas SHARED gates.S ${sources})
-target_link_libraries(semblas PRIVATE semblas_lapack semblas_blas semblas_host)
+target_link_libraries(semblas PRIVATE semblas_refine semblas_lapack semblas_blas semblas_host)
 # It never unloads, since threads, exit handlers and other libraries' jump slots point into it.
 target_link_options(semblas PRIVATE -shared-libgcc LINKER:-z,nodelete LINKER:--gc-sections
   LINKER:--as-needed LINKER:--exclude-libs,ALL

@@ -1,10 +1,13 @@
 // The argument lists of LAPACK's linear solvers.
+#include <array>
 #include <optional>
 
 #include "blas/execute.hpp"
 #include "core/keep_errno.hpp"
+#include "core/matrix.hpp"
 #include "core/settings.hpp"
 #include "lapack/execute.hpp"
+#include "refine/execute.hpp"
 #include "src/decoders.hpp"
 #include "src/entry.hpp"
 
@@ -29,29 +32,95 @@ std::optional<HostReason> reason_to_stay(const Entry& in, const Request& request
   return std::nullopt;
 }
 
+void store(Index value, const MatrixView& integer) {
+  copy_integers({pointer_to(address_of(&value)), 1, 1, 1, Element::int64}, integer);
+}
+
+/// Completes a gesv or posv as SEMBLAS_SOLVE asks, or else leaves A and B as they were.
+bool solve_refined(const Entry& in, const Request& request, std::optional<HostReason> reason) {
+  const Solve how = settings().solve;
+  if (how == Solve::plain || !request.factors() || !request.has_b() ||
+      request.routine == Which::gels || (reason && reason != HostReason::too_small)) {
+    return false;
+  }
+  // With many right-hand sides, the steps would cost more than the factors save.
+  const bool gains = !reason && !is_single(request.a.element) &&
+                     request.b.cols <= std::max<Index>(request.a.rows / 32, 16);
+  if (how == Solve::mixed && !gains) return false;
+  const refine::System system{request, request.b, how, /*wants_factors=*/true};
+  return refine::execute(system, in.caller([] {}), reason) >= 0;
+}
+
 /// Reads INFO, which ends every list, and completes the call.
 void* serve(Entry& in, const Request& request) {
   const MatrixView info = in.integers(1);
   in.check_width();
   if (!in.is_valid()) return in.reject();
-  if (const auto reason = reason_to_stay(in, request)) {
+  const std::optional<HostReason> reason = reason_to_stay(in, request);
+  if (solve_refined(in, request, reason)) {
+    store(0, info);
+    return nullptr;
+  }
+  if (reason) {
     in.count_on_host(*reason, [&] { return in.is_query() ? 0 : request.flops(); });
     return in.target();
   }
   if (!lapack::execute(request, in.caller([&] { in.pass_to(in.target()); }))) return nullptr;
   in.library().as_own_call([&] { in.query_workspace(in.target()); });
-  std::fill_n(info.data, info.bytes(), std::byte{0});
+  store(0, info);
   return nullptr;
 }
 
 /// N, NRHS, A, IPIV for LU, and B.
-void* solve(Entry& in, Request request) {
+Request read_system(Entry& in, Request request) {
   const Index n = in.size();
   const Index count = in.size();
   request.a = in.matrix(n, n);
   if (request.form() == lapack::Form::lu) request.pivots = in.integers(n);
   request.b = in.matrix(n, count);
-  return serve(in, request);
+  return request;
+}
+
+void* solve(Entry& in, const Request& request) { return serve(in, read_system(in, request)); }
+
+/// What a mixed-precision driver falls back on: the gesv or posv of its own precision, under that
+/// name, with X for B. Gives INFO.
+Index solve_in_double(const Entry& in, Request request, const MatrixView& x) {
+  constexpr std::array names{"dgesv", "zgesv", "dposv", "zposv"};
+  const char* const name =
+      names[(request.routine == Which::posv ? 2 : 0) + (is_complex(x.element) ? 1 : 0)];
+  const MatrixView given_pivots = request.pivots;
+  const Matrix pivots(given_pivots.rows, 1, Element::int64);
+  copy(request.b, x);
+  request.b = x;
+  request.pivots = pivots.view();
+  const Index info = lapack::execute(request, in.library(), name, statistics().routine(name));
+  copy_integers(pivots.view(), given_pivots);
+  return info;
+}
+
+/// After the system come X, WORK, SWORK, RWORK if it is complex, ITER and INFO.
+void* solve_mixed(Entry& in, const Request& form) {
+  refine::System system{read_system(in, form)};
+  const Request& request = system.request;
+  const Index n = request.a.rows;
+  system.x = in.matrix(n, request.b.cols);
+  in.column(0);
+  system.room = in.column(0).data;
+  if (is_complex(request.a.element)) in.column(0);
+  const MatrixView iter = in.integers(1);
+  const MatrixView info = in.integers(1);
+  in.check_width();
+  if (!in.is_valid()) return in.reject();
+  const std::optional<HostReason> reason = reason_to_stay(in, request);
+  if (reason && reason != HostReason::too_small) {
+    in.count_on_host(*reason, [&] { return request.flops(); });
+    return in.target();
+  }
+  const Index steps = refine::execute(system, in.caller([] {}), reason);
+  store(steps, iter);
+  store(steps < 0 ? solve_in_double(in, request, system.x) : 0, info);
+  return nullptr;
 }
 
 void* in_place(Entry& in, Request request) {
@@ -68,6 +137,8 @@ void* in_place(Entry& in, Request request) {
 
 void* getrs(Entry& in) { return solve(in, {.routine = Which::getrs, .op = in.op()}); }
 void* gesv(Entry& in) { return solve(in, {Which::gesv}); }
+void* mixed_gesv(Entry& in) { return solve_mixed(in, {Which::gesv}); }
+void* mixed_posv(Entry& in) { return solve_mixed(in, {.routine = Which::posv, .uplo = in.uplo()}); }
 void* getri(Entry& in) { return in_place(in, {Which::getri}); }
 void* potrf(Entry& in) { return in_place(in, {.routine = Which::potrf, .uplo = in.uplo()}); }
 void* potrs(Entry& in) { return solve(in, {.routine = Which::potrs, .uplo = in.uplo()}); }

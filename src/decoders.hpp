@@ -14,6 +14,7 @@ Decoder syev, syevd, syevr, syevx, sygv, sygvd, sygvx, gesvd, gesdd;
 Decoder gemm, gemmt, symm, hemm, syrk, herk, syr2k, her2k, trmm, trsm;
 Decoder gemv, symv, hemv, trmv, trsv, geru, gerc, syr, her, syr2, her2;
 Decoder getrf, getrs, gesv, getri, potrf, potrs, posv, potri, trtrs, trtri;
+Decoder mixed_gesv, mixed_posv;
 Decoder geqrf, ormqr, orgqr, gels;
 
 }  // namespace decode

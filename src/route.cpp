@@ -7,6 +7,7 @@
 
 #include "core/keep_errno.hpp"
 #include "core/settings.hpp"
+#include "src/decoders.hpp"
 #include "src/layout.h"
 
 /// The head of each symbol's list.
@@ -29,6 +30,10 @@ std::uint64_t gate_limit(const Routine& routine, const Destination& to) {
                             to.is_wide != to.library->has_wide_integers();
   const Settings& asked = settings();
   if (must_see_all || !asked.report.empty() || asked.offload == Offload::always) return 0;
+  // Refinement is ours with or without a GPU.
+  const bool solves = routine.serve == &decode::gesv || routine.serve == &decode::posv;
+  if (routine.min_volume == 0 || (solves && asked.solve == Solve::accurate)) return 0;
+  if (solves && asked.solve == Solve::mixed) return routine.min_volume;
   return asked.offload == Offload::never ? UINT64_MAX
                                          : static_cast<std::uint64_t>(routine.min_volume);
 }

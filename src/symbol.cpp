@@ -15,6 +15,7 @@ extern "C" [[gnu::visibility("hidden")]] const std::int32_t semblas_gate_offsets
 namespace semblas::exports {
 namespace {
 
+constexpr Index always = 0;
 constexpr Index never = INT64_MAX;
 constexpr Index level2 = blas::min_level2_volume;
 constexpr Index level3 = blas::min_level3_volume;

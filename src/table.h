@@ -13,6 +13,7 @@
 #define SEMBLAS_ROUTINES(X) \
   SEMBLAS_FORWARDED_ROUTINES(X) \
   SEMBLAS_SPECTRAL_ROUTINES(X) \
+  SEMBLAS_MIXED_ROUTINES(X) \
   SEMBLAS_SDCZ(X, gemm,   GEMM,   gemm,  cblas, level3, 3, 4, 5, 0) \
   SEMBLAS_SDCZ(X, gemmt,  GEMMT,  gemmt, cblas, level3, 4, 4, 5, 0) \
   SEMBLAS_SDCZ(X, gemmtr, GEMMTR, gemmt, cblas, level3, 4, 4, 5, 0) \
@@ -72,6 +73,13 @@
   SEMBLAS_CZ  (X, hegvx, HEGVX, sygvx, lapacke, level3, 5, 5, 5, 0) \
   SEMBLAS_SDCZ(X, gesvd, GESVD, gesvd, lapacke, level3, 3, 4, 3, 4) \
   SEMBLAS_SDCZ(X, gesdd, GESDD, gesdd, lapacke, level3, 2, 3, 2, 3)
+
+// Taken at any size, since the host's can report a NaN as a converged answer.
+#define SEMBLAS_MIXED_ROUTINES(X) \
+  X(d, dsgesv, DSGESV, mixed_gesv, lapacke, always, 1, 1, 0, 0) \
+  X(z, zcgesv, ZCGESV, mixed_gesv, lapacke, always, 1, 1, 0, 0) \
+  X(d, dsposv, DSPOSV, mixed_posv, lapacke, always, 2, 2, 0, 0) \
+  X(z, zcposv, ZCPOSV, mixed_posv, lapacke, always, 2, 2, 0, 0)
 
 // Heavy routines with no GPU version, taken only so that a report can time them by name.
 #define SEMBLAS_FORWARDED_ROUTINES(X) \

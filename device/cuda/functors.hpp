@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <variant>
 
+#include "core/row_sums.hpp"
 #include "device/cuda/device_types.hpp"
 #include "device/solver_call.hpp"
 
@@ -232,6 +233,25 @@ struct WeighReflectors {
   }
 };
 
+/// One element of a RowSums.
+template <RealScalar T>
+struct AddRowSums {
+  SumRow<T> sum;
+
+  __host__ __device__ void operator()(Index i, Index j) const { sum(i, j); }
+  std::array<Access, 3> accesses(Index /*m*/, Index n) const {
+    const RowSums& call = sum.call;
+    return {{{.view = call.a,
+              .diagonals = call.diagonals,
+              .is_read = true,
+              .moved_bytes = n * call.a.bytes()},
+             {.view = call.x.empty() ? call.sums : call.x, .is_read = true},
+             {.view = call.sums, .is_read = true, .is_written = true}}};
+  }
+  /// Each term comes from memory, not from a cache, and an exact one takes ten dependent steps.
+  Index serial_steps() const { return sum.call.depth() * (sum.call.x.empty() ? 10 : 30); }
+};
+
 // clang-format off
 #define SEMBLAS_EACH_SIZE(F) F<float>, F<double>, F<std::complex<double>>
 #define SEMBLAS_EACH_SCALAR(F) SEMBLAS_EACH_SIZE(F), F<std::complex<float>>
@@ -242,7 +262,8 @@ using Functor = std::variant<
     SEMBLAS_EACH_SCALAR(UpdateBand), SEMBLAS_EACH_SCALAR(Transpose),
     SEMBLAS_EACH_SCALAR(WeighReflectors),
     Convert<float, float>, Convert<float, double>, Convert<double, float>, Convert<double, double>,
-    FlagBeyond<float>, FlagBeyond<double>, SettlePivots, TraceSwaps>;
+    FlagBeyond<float>, FlagBeyond<double>, AddRowSums<float>, AddRowSums<double>,
+    SettlePivots, TraceSwaps>;
 
 #undef SEMBLAS_EACH_SCALAR
 #undef SEMBLAS_EACH_SIZE

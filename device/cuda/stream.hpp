@@ -43,6 +43,7 @@ class CudaStream final : public Stream {
   void transpose(const MatrixView& from, const MatrixView& to, Op op, Range diagonals) override;
   void convert(const MatrixView& from, const MatrixView& to, double scale,
                Range diagonals) override;
+  void add_row_sums(const RowSums& call) override;
   void flag_beyond(const MatrixView& a, Range diagonals, double limit,
                    const MatrixView& flag) override;
 

@@ -75,6 +75,12 @@ void CudaStream::convert(const MatrixView& from, const MatrixView& to, double sc
   });
 }
 
+void CudaStream::add_row_sums(const RowSums& call) {
+  select(ordinal_);
+  with_real_of(call.a.element,
+               [&]<RealScalar T>(T) { launch_over(call.grid(), AddRowSums<T>{{call}}); });
+}
+
 void CudaStream::flag_beyond(const MatrixView& a, Range diagonals, double limit,
                              const MatrixView& flag) {
   select(ordinal_);

@@ -3,6 +3,9 @@ if(SEMBLAS_SANITIZE)
   return()
 endif()
 
+add_test(NAME netlib_mixed COMMAND /usr/bin/python3 -B
+  ${CMAKE_CURRENT_SOURCE_DIR}/offloaded.py ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} preload mixed)
+
 foreach(way IN ITEMS preload stand_ins)
   foreach(group IN ITEMS blas1 blas2 blas3 cblas)
     add_test(NAME netlib_${group}_${way} COMMAND /usr/bin/python3 -B

@@ -1,4 +1,4 @@
-"""Runs a group of Netlib's BLAS drivers on a simulated GPU, and checks the reports too.
+"""Runs a group of Netlib's drivers on a simulated GPU, and checks the reports too.
 
 usage: offloaded.py LIBRARY_FOLDER preload|stand_ins|lazy GROUP
 
@@ -23,7 +23,13 @@ LEVEL2 = (
     | names("sd", "symv ger syr syr2")
     | names("cz", "hemv geru gerc her her2")
 )
-EXPECTED = {"blas1": set(), "blas2": LEVEL2, "blas3": LEVEL3, "cblas": LEVEL2 | LEVEL3}
+EXPECTED = {
+    "blas1": set(),
+    "blas2": LEVEL2,
+    "blas3": LEVEL3,
+    "cblas": LEVEL2 | LEVEL3,
+    "mixed": {"dsgesv", "dsposv", "zcgesv", "zcposv"},
+}
 
 
 def main(folder: str, way: str, group: str) -> int:
@@ -37,6 +43,8 @@ def main(folder: str, way: str, group: str) -> int:
     with tempfile.TemporaryDirectory() as reports:
         settings = ["SIMULATE=h100", "OFFLOAD=always", "TILE=4", f"REPORT={reports}/%p.json"]
         settings.append("WRITEBACK=" + ("lazy" if way == "lazy" else "auto"))
+        if group == "mixed":  # The rest of the drivers' calls only make and check the problems.
+            settings[2:3] = ["TILE=16", "SKIP=" + ",".join(LEVEL2 | LEVEL3)]
         runner = str(pathlib.Path(__file__).with_name("run.sh"))
         command = [runner, group, "env", ways[way], *("SEMBLAS_" + s for s in settings)]
         if subprocess.run(command, check=False).returncode != 0:
@@ -47,7 +55,9 @@ def main(folder: str, way: str, group: str) -> int:
                 reasons |= {reason for reason, count in routine["on_host"].items() if count}
 
     missing = sorted(name for name in EXPECTED[group] if offloaded[name] == 0)
-    excuses = sorted(reasons - {"trivial", "bad_argument"})
+    # Singular systems end on the host.
+    allowed = {"skipped", "unsupported"} if group == "mixed" else set()
+    excuses = sorted(reasons - {"trivial", "bad_argument"} - allowed)
     print(f"{offloaded.total()} calls offloaded; never: {missing}; kept on the host as: {excuses}")
     return 1 if missing or excuses else 0
 

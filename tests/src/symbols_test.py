@@ -8,7 +8,7 @@ from tests.src.harness import LIB, PRELOAD, SYSTEM, Case
 
 BLAS = "gemm(tr?)?|gemv|ger[uc]?|(sy|he)(m[mv]|r2?k?)|tr[ms][mv]"
 LINEAR = "(ge|po)(tr[fsi]|sv)|trtr[si]|geqrf|(or|un)[mg]qr|gels"
-STEM = f"[sdcz]({BLAS}|{LINEAR})"
+STEM = f"[sdcz]({BLAS}|{LINEAR})|(ds|zc)(ge|po)sv"
 TIMED = "g[eg]e(v[x3]?|s)|gels[dsy]|gglse|geqp3|gejsv|(ge|po|tr)con|(ps|sy|he)trf|trsyl"
 SPECTRAL = "(sy|he)(ev[drx]?|gv[dx]?)|gesvd|gesdd"
 NAME = f"{STEM}|[sdcz]({TIMED}|{SPECTRAL})"

@@ -1,0 +1,1 @@
+semblas_folder(refine semblas_lapack)

@@ -1,0 +1,32 @@
+#include "refine/execute.hpp"
+
+#include "refine/refinement.hpp"
+#include "sched/offload.hpp"
+#include "sched/program_state.hpp"
+
+namespace semblas::refine {
+
+Index execute(const System& system, const sched::Caller& caller, std::optional<HostReason> reason) {
+  std::optional<Refinement> call;
+  try {
+    const sched::ProgramState program_state;
+    if (!call.emplace(system, caller.host).is_possible()) return failure::bad_factors;
+  } catch (const std::bad_alloc&) {
+    return failure::no_memory;
+  }
+  const auto on_host = [&] {
+    const sched::ProgramState program_state;
+    call->run_on_host();
+  };
+  bool was_offloaded = false;
+  if (reason) {
+    caller.statistics.count_on_host(*reason, call->host_work().flops);
+    on_host();
+  } else {
+    was_offloaded = sched::offload(*call, {caller.name, caller.statistics, caller.host, on_host});
+  }
+  const sched::ProgramState program_state;
+  return call->deliver(caller.statistics, was_offloaded);
+}
+
+}  // namespace semblas::refine

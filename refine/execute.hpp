@@ -1,0 +1,14 @@
+// Refinement as the exported symbols call it.
+#pragma once
+
+#include "refine/system.hpp"
+#include "sched/caller.hpp"
+
+namespace semblas::refine {
+
+/// Solves on the GPUs or, for `reason` or if they decline, on the caller's library; it never uses
+/// Caller::forward. Counts the call, and keeps errno and the floating-point environment. Returns
+/// the number of steps, or a `failure`.
+Index execute(const System& system, const sched::Caller& caller, std::optional<HostReason> reason);
+
+}  // namespace semblas::refine

@@ -1,0 +1,170 @@
+#include "refine/on_gpus.hpp"
+
+#include "blas/level3.hpp"
+#include "core/copy.hpp"
+
+namespace semblas::refine {
+namespace {
+
+using device::Stream;
+using sched::Access;
+using Views = std::span<const MatrixView>;
+
+/// Out of core, a GPU's memory holds this many strips of A.
+constexpr Index strips_in_memory = 8;
+
+sched::Task task_for(const RowSums& call) {
+  sched::Task task{"row sums",
+                   {{call.a, Access::read, call.diagonals}, {call.sums, Access::update}}};
+  if (!call.x.empty()) task.operands.push_back({call.x});
+  task.work.flops = flops_per_update(call.a.element) *
+                    static_cast<double>(zone_of(call.a, call.diagonals).count() * call.x.cols);
+  task.on_device = [call](Stream& stream, Views views) {
+    RowSums there = call;
+    there.a = views[0];
+    there.sums = views[1];
+    if (!call.x.empty()) there.x = views[2];
+    stream.add_row_sums(there);
+  };
+  return task;
+}
+
+}  // namespace
+
+OnGpus::OnGpus(const System& system, sched::Graph& graph, const sched::Plan& plan,
+               const host::Library& host, const host::LapackRoutine& panel)
+    : system_(system),
+      graph_(graph),
+      plan_(plan),
+      on_first_{{plan.gpus.front()}},
+      panel_(panel),
+      costs_(system, graph.runtime().model, plan.gpus),
+      steps_(graph, on_first_, host, nullptr, Precision::full) {
+  const MatrixView& x = system.x;
+  factors_ = graph.workspace(x.rows, x.rows, system.factor_element());
+  if (!system.is_hermitian()) pivots_ = graph.workspace(x.rows, 1, Element::int64);
+  x_ = graph.workspace(x.rows, x.cols, x.element);
+  r_ = graph.workspace(x.rows, x.cols * (system.method == Solve::accurate ? 2 : 1),
+                       double_of(x.element));
+  b_ = graph.workspace(x.rows, x.cols, system.factor_element());
+}
+
+void OnGpus::copy_on_host(const MatrixView& from, const MatrixView& to) {
+  graph_.runtime().driver->cores().run({.copied_bytes = from.bytes()}, 1,
+                                       [&](Index /*part*/) { copy(from, to); });
+}
+
+MatrixView OnGpus::send(const MatrixView& columns, const MatrixView& workspace) {
+  const MatrixView sent = workspace.block(columns.all_rows(), columns.all_cols());
+  graph_.wait();
+  graph_.discard(workspace);
+  copy_on_host(columns, sent);
+  return sent;
+}
+
+void OnGpus::receive(const MatrixView& sent, const MatrixView& columns) {
+  graph_.bring_home(sent);
+  copy_on_host(sent, columns);
+}
+
+void OnGpus::for_each_strip(FunctionRef<void(Range)> visit) {
+  const MatrixView& a = system_.request.a;
+  Index width = a.cols;
+  if (!graph_.hold_operands(on_first_.gpus)) {
+    width = graph_.secure_memory(on_first_.gpus.front()) /
+            (strips_in_memory * a.rows * a.element_bytes());
+    if (width == 0) throw cache::OutOfMemory();
+  }
+  for (Index s = 0; s < ceil_div(a.cols, width); ++s) {
+    visit(a.all_cols().step(s, width));
+    graph_.keep_moving();
+  }
+  graph_.let_go();
+}
+
+void OnGpus::convert(const MatrixView& from, const MatrixView& to, const System::Band& band) {
+  for_each_strip([&](Range cols) {
+    const Zone zone = zone_of(to, band.diagonals).in_cols(cols);
+    if (zone.empty()) return;
+    const Range which = zone.own_diagonals();
+    graph_.add({"convert",
+                {{from.block(zone.rows(), zone.cols()), Access::read, which},
+                 {to.block(zone.rows(), zone.cols()), Access::write, which}},
+                {},
+                [=](Stream& stream, Views views) {
+                  stream.convert(views[0], views[1], band.scale, which);
+                }},
+               on_first_.gpus.front());
+  });
+}
+
+void OnGpus::add_row_sums(const MatrixView& x, const MatrixView& sums) {
+  for_each_strip([&](Range cols) {
+    for (const RowSums& call : system_.row_sums(cols, x, sums)) {
+      graph_.add(task_for(call), on_first_.gpus.front());
+    }
+  });
+}
+
+void OnGpus::add_magnitudes(const MatrixView& sums) {
+  const MatrixView sent = send(sums, graph_.workspace(sums.rows, 1, Element::d));
+  add_row_sums({}, sent);
+  receive(sent, sums);
+}
+
+std::vector<Precision> OnGpus::precisions() const {
+  const Precision first = costs_.best_precision();
+  if (first == Precision::full) return {first};
+  return {first, Precision::full};
+}
+
+bool OnGpus::factor(Precision precision, double scale) {
+  convert(system_.request.a, factors_, {system_.request.a_diagonals(), scale});
+  lapack::Context context(graph_, plan_, steps_.host(), &panel_, precision);
+  if (system_.is_hermitian()) {
+    lapack::potrf(context, system_.request.uplo, factors_);
+  } else {
+    lapack::getrf(context, factors_, pivots_);
+  }
+  try {
+    context.require_success();
+    return true;
+  } catch (const sched::Declined&) {
+    return false;
+  }
+}
+
+void OnGpus::solve(const MatrixView& b) {
+  const MatrixView sent = send(b, b_);
+  if (system_.is_hermitian()) {
+    lapack::potrs(steps_, system_.request.uplo, factors_, sent);
+  } else {
+    lapack::getrs(steps_, Op::none, factors_, pivots_, sent);
+  }
+  receive(sent, b);
+}
+
+void OnGpus::subtract(const MatrixView& x, const MatrixView& r) {
+  const MatrixView sent = send(r, r_);
+  blas::Level3 product(system_.subtraction(send(x, x_), sent), steps_.host());
+  steps_.run(product);
+  receive(sent, r);
+}
+
+void OnGpus::subtract_precisely(const MatrixView& x, const MatrixView& sums) {
+  const MatrixView sent = send(sums, r_);
+  add_row_sums(send(x, x_), sent);
+  receive(sent, sums);
+}
+
+void OnGpus::deliver_pivots(const MatrixView& pivots) {
+  if (!pivots_.empty()) receive(pivots_, pivots);
+}
+
+void OnGpus::deliver_factors(double scale) {
+  for (const System::Band& band : system_.unscaling(scale)) {
+    convert(factors_, system_.request.a, band);
+  }
+}
+
+}  // namespace semblas::refine

@@ -1,0 +1,88 @@
+#include "refine/refinement.hpp"
+
+#include "refine/on_gpus.hpp"
+#include "refine/on_host.hpp"
+
+namespace semblas::refine {
+
+Refinement::Refinement(const System& system, const host::Library& host)
+    : system_(system),
+      host_(host),
+      b_(system.request.b),
+      x_(system.x.rows, system.x.cols, system.x.element),
+      pivots_(system.request.pivots.rows, 1, Element::int64),
+      panel_(host, system.factor_element(), system.is_hermitian() ? "potrf" : "getrf") {}
+
+std::vector<sched::Operand> Refinement::operands() const {
+  return {{system_.request.a, system_.wants_factors ? sched::Access::update : sched::Access::read,
+           system_.request.a_diagonals()}};
+}
+
+device::HostWork Refinement::host_work() const { return host_work_of(system_); }
+
+sched::Plan Refinement::plan(const sched::CostModel& model,
+                             const sched::Situation& situation) const {
+  const Index all = std::ssize(situation.gpus);
+  sched::Plan best;
+  for (Index count = situation.must_use_all_gpus ? all : 1; count < 2 * all; count *= 2) {
+    // The first is the one that has most of A, if any has.
+    std::vector<int> gpus(situation.gpus.begin(), situation.gpus.begin() + std::min(count, all));
+    const double seconds = situation.check_seconds +
+                           Costs(system_, model, gpus).seconds(situation.missing_bytes.front());
+    if (best.gpus.empty() || seconds < best.seconds) {
+      best = {.gpus = std::move(gpus), .seconds = seconds};
+    }
+  }
+  return best;
+}
+
+void Refinement::compute(sched::Graph& graph, const sched::Plan& plan) const try {
+  OnGpus operators(system_, graph, plan, host_, panel_);
+  outcome_ = solve(operators);
+  if (outcome_.steps < 0) return;
+  operators.deliver_pivots(pivots_.view());
+  if (system_.wants_factors) operators.deliver_factors(outcome_.scale);
+} catch (const std::bad_alloc&) {
+  throw cache::OutOfMemory();
+}
+
+void Refinement::run_on_host() const noexcept try {
+  OnHost operators(system_, pivots_.view(), host_);
+  outcome_ = solve(operators);
+  if (outcome_.steps >= 0 && system_.wants_factors) operators.deliver_factors(outcome_.scale);
+} catch (const std::exception&) {
+  outcome_ = {failure::no_memory};
+}
+
+Index Refinement::deliver(RoutineStatistics& statistics, bool was_offloaded) const {
+  const double in_factors =
+      static_cast<double>(outcome_.factorizations) * system_.request.factor_flops() +
+      static_cast<double>(outcome_.solves) * system_.pass_flops();
+  const double all = in_factors + static_cast<double>(outcome_.products) * system_.pass_flops();
+  const double unforeseen = std::max(all - host_work().flops, 0.);
+  statistics.flops += unforeseen;
+  if (was_offloaded) statistics.offloaded_flops += unforeseen;
+  if (system_.method == Solve::mixed) statistics.low_precision_flops += in_factors;
+  if (outcome_.steps >= 0) {
+    copy(x_.view(), system_.x);
+    copy_integers(pivots_.view(), system_.request.pivots);
+  }
+  return outcome_.steps;
+}
+
+// The host forms the residual again. Each of the two may be off by sqrt(n) times the rule's bound.
+std::function<double()> Refinement::prepare_check() const {
+  return [this, a = Matrix(system_.request.a, system_.request.a_diagonals())] {
+    if (outcome_.steps < 0) return 0.;
+    System before = system_;
+    before.request.a = a.view();
+    OnHost operators(before, {}, host_);
+    const Matrix r(b_.view());
+    operators.subtract(x_.view(), r.view());
+    const Index n = system_.x.rows;
+    return excess_of(r.view(), x_.view(), norm_of(operators, n)) /
+           (8 * std::sqrt(static_cast<double>(n + 2)));
+  };
+}
+
+}  // namespace semblas::refine

@@ -1,0 +1,84 @@
+// A linear system that is to be solved by refinement, and the operations that this needs of it.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/row_sums.hpp"
+#include "core/settings.hpp"
+#include "lapack/request.hpp"
+
+namespace semblas::refine {
+
+/// Why refinement gave no answer, as LAPACK's ITER says it. Other results count the steps.
+namespace failure {
+inline constexpr Index no_memory = -1;
+inline constexpr Index overflow = -2;
+inline constexpr Index bad_factors = -3;
+inline constexpr Index no_convergence = -31;
+}  // namespace failure
+
+/// GMRES is given this many steps even where new factors would cost less.
+inline constexpr Index least_gmres_steps = 30;
+
+constexpr Element single_of(Element e) { return is_complex(e) ? Element::c : Element::s; }
+constexpr Element double_of(Element e) { return is_complex(e) ? Element::z : Element::d; }
+
+/// Nothing is written, but for `room`, unless there is an answer.
+struct System {
+  lapack::Request request;  ///< A gesv or posv that is not trivial. Its pivots are a result.
+  MatrixView x;             ///< It may be B.
+  /// Solve::mixed, for a system in double precision, or Solve::accurate.
+  Solve method = Solve::mixed;
+  bool wants_factors = false;  ///< In place of A.
+  std::byte* room = nullptr;   ///< For the factors on the host, packed, if the caller has some.
+  /// Of the first factorization's updates on a GPU, in place of the cost model's choice.
+  std::optional<Precision> precision;
+
+  bool is_hermitian() const { return request.form() == lapack::Form::cholesky; }
+  Element factor_element() const {
+    return method == Solve::mixed ? single_of(x.element) : x.element;
+  }
+  /// The getrf or potrf of `factors`.
+  lapack::Request factorization(const MatrixView& factors, const MatrixView& pivots) const;
+  /// R -= A X
+  BlasCall subtraction(const MatrixView& from, const MatrixView& r) const;
+  /// The calls that add these columns of A's storage to `sums`. `from` is RowSums::x.
+  std::vector<RowSums> row_sums(Range cols, const MatrixView& from, const MatrixView& sums) const;
+  /// Real flops of one product with A, or one solve, for each column.
+  double pass_flops() const {
+    return flops_per_update(x.element) * static_cast<double>(x.rows * x.rows);
+  }
+
+  /// Part of the factors, and what it must be multiplied by.
+  struct Band {
+    Range diagonals;
+    double scale;
+  };
+  /// Turns the factors of `scale` A into A's.
+  std::vector<Band> unscaling(double scale) const;
+};
+
+/// A and its factors, wherever they are kept. The matrices passed in are on the host, have A's
+/// element unless said otherwise, and have no more columns than B.
+class Operators {
+ public:
+  virtual ~Operators() = default;
+
+  /// The sums of the magnitudes in each row of A, added to a column of doubles.
+  virtual void add_magnitudes(const MatrixView& sums) = 0;
+  /// The precisions of the updates that are worth a try, the cheapest first.
+  virtual std::vector<Precision> precisions() const = 0;
+  /// Factors `scale` A, in System::factor_element. False if that broke down.
+  virtual bool factor(Precision precision, double scale) = 0;
+  /// B becomes the solution by those factors. It has their element.
+  virtual void solve(const MatrixView& b) = 0;
+  /// R -= A X
+  virtual void subtract(const MatrixView& x, const MatrixView& r) = 0;
+  /// The same on RowSums::sums.
+  virtual void subtract_precisely(const MatrixView& x, const MatrixView& sums) = 0;
+  /// How many steps on one column cost as much as the next better factors would.
+  virtual Index steps_worth(Precision precision) const = 0;
+};
+
+}  // namespace semblas::refine

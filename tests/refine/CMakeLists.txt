@@ -1,0 +1,2 @@
+semblas_tests(refine semblas_refine)
+add_dependencies(refine_tests semblas_sim_module)
