@@ -13,7 +13,7 @@ __extension__ using Wide = unsigned __int128;
 constexpr Index prime_bits = 55;
 static_assert(2 * (prime_bits + 1) + ceil_lg(limits::order) < 128);
 /// In multiply-adds, roughly.
-constexpr double proof_budget = 1e9;
+constexpr Index proof_budget = 1'000'000'000;
 
 std::uint64_t random_prime(std::random_device& source) {
   constexpr std::uint64_t least = std::uint64_t{1} << prime_bits;
@@ -75,9 +75,8 @@ void refuse_if_singular(System& system, Progress progress) {
   const Index n = system.order();
   const Index bits = system.fraction_bits();
   const Index for_proof = n * (bits + ceil_div(ceil_lg(n), 2)) / prime_bits + 1;
-  const auto work_per_prime =
-      static_cast<double>(n * n * (n / 3 + 100 + bits / 8) + 20 * bits + 50'000);
-  const bool can_prove = static_cast<double>(for_proof) * work_per_prime <= proof_budget;
+  const Index work_per_prime = n * n * (n / 3 + 100 + bits / 8) + 20 * bits + 50'000;
+  const bool can_prove = for_proof <= proof_budget / work_per_prime;
 
   // Otherwise: at most `for_proof` of the 9e14 primes in the range divide a nonzero determinant.
   std::random_device source;
