@@ -14,3 +14,6 @@ set_target_properties(semblas_lapacke_module PROPERTIES OUTPUT_NAME semblas-lapa
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/semblas
   BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/..)
 install(TARGETS semblas_lapacke_module LIBRARY DESTINATION lib/semblas)
+# The module holds Netlib's code, whose licence must travel with it.
+install(FILES /usr/share/doc/liblapacke-dev/copyright DESTINATION share/doc/semblas
+  RENAME LICENSE.lapacke OPTIONAL)
