@@ -94,8 +94,8 @@ TEST(Mixed, SendsTheMatrixOnceAndKeepsItsFactorsThere) {
     EXPECT_GE(solve(runtime, problem).steps, 2);
     EXPECT_TRUE(meets_the_rule(problem));
     const RoutineStatistics& counters = runtime.counters();
-    // Panels on the host are 0.6 of the factors, each way. The rest is columns.
-    const Index others = problem.a.bytes() * (panels == Panels::host ? 4 : 1) / 10;
+    // Only columns move, and panels on the host. With those the promise is 1.6 times A.
+    const Index others = problem.a.bytes() * (panels == Panels::host ? 6 : 1) / 10;
     EXPECT_LE(counters.bytes_to_device, problem.a.bytes() + others);
     EXPECT_LE(counters.bytes_to_host, others);
     EXPECT_GE(counters.low_precision_flops, 0.9 * counters.flops);
