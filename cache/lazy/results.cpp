@@ -98,10 +98,6 @@ bool Results::take(AddressRange pages) {
 // Both arrive before either is written, so that a failure leaves the host's operand as it was.
 bool Results::fetch_edges(Lease& result) {
   Region& region = *result.region;
-  // They may lie among the withheld pages of a larger result.
-  const AddressRange span = result.operand.view.span();
-  bring_home(span.before(pages_of(result.operand)));
-  bring_home(span.after(pages_of(result.operand)));
   ZoneSet edges = edges_of(result);
   Courier::Parcels parcels;
   for (Replica& replica : region.replicas) {
@@ -126,6 +122,11 @@ bool Results::withhold(Lease& result, const device::Tickets& writers) {
   Region& region = *result.region;
   const AddressRange pages = pages_of(result.operand);
   catch_up();
+  // The edges may lie among a larger result's pages. No touch may be served between take() and the
+  // record of what is owed, so those come home first.
+  const AddressRange span = result.operand.view.span();
+  bring_home(span.before(pages));
+  bring_home(span.after(pages));
   if (!memory_ || pipeline_.has_doubts() || !region.stale.contains(result.zone)) return false;
   for (Replica& replica : region.replicas) {
     if (replica.valid.overlaps(result.zone)) replica.owed_by = result.statistics;

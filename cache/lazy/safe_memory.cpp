@@ -1,6 +1,7 @@
 #include "cache/lazy/safe_memory.hpp"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -9,6 +10,7 @@
 #include "cache/kernel/descriptor.hpp"
 #include "cache/kernel/proc_file.hpp"
 #include "cache/page_tracker.hpp"
+#include "host/object.hpp"
 
 namespace semblas::cache::lazy {
 namespace {
@@ -53,10 +55,17 @@ bool is_stack(int maps, AddressRange mapping, const PageSet& withheld) {
 
 bool SafeMemory::knows_allocator() {
   Dl_info allocator{};
-  Dl_info libc{};
-  return dladdr(dlsym(RTLD_DEFAULT, "malloc"), &allocator) != 0 &&
-         dladdr(dlsym(RTLD_DEFAULT, "gnu_get_libc_version"), &libc) != 0 &&
-         allocator.dli_fbase == libc.dli_fbase;
+  void* symbol = nullptr;
+  if (dladdr1(dlsym(RTLD_DEFAULT, "malloc"), &allocator, &symbol, RTLD_DL_SYMENT) == 0)
+    return false;
+  // A program that is not position-independent has a stub for a function whose address it takes.
+  const bool is_stub = symbol != nullptr && static_cast<ElfW(Sym)*>(symbol)->st_shndx == SHN_UNDEF;
+  for (const host::Object& object : host::loaded_objects()) {
+    if (is_stub ? object.defines("malloc") : object.holds(allocator.dli_saddr)) {
+      return object.holds(dlsym(RTLD_DEFAULT, "gnu_get_libc_version"));
+    }
+  }
+  return false;
 }
 
 SafeMemory::SafeMemory(bool hears_of_free)

@@ -22,6 +22,21 @@ class Lazy(Case):
         mode = json.loads((self.folder / "report.json").read_text())["writeback"]
         self.assertEqual(returned, {"lazy": [3, 1, 0], "eager": [20, 0, 1]}[mode])
 
+    def test_a_reader_of_other_columns_spoils_no_new_result(self) -> None:
+        program = self.build("reader_beside.c", "-O1", "-pthread", "-lblas")
+        both = f"{LIB / 'libsemblas.so'}:{LIB / 'libsemblas-lazy.so'}"
+        run = self.launch(ALWAYS | LAZY | {"LD_PRELOAD": both}, program)
+        self.assertEqual(run.output.split(), ["0"])
+
+    def test_lazy_works_in_a_program_that_is_not_position_independent(self) -> None:
+        (self.folder / "stub.c").write_text(
+            "#include <stdlib.h>\nvoid* allocator(void) { return (void*)malloc; }\n"
+        )
+        flags = "-O1", "-fno-pie", "-no-pie", str(self.folder / "stub.c"), "-lblas"
+        both = f"{LIB / 'libsemblas.so'}:{LIB / 'libsemblas-lazy.so'}"
+        run = self.launch(ALWAYS | LAZY | {"LD_PRELOAD": both}, self.build("alternating.c", *flags))
+        self.assertEqual([float(word) for word in run.output.split()], [1, 1, 0])
+
     def test_lazy_says_why_it_cannot_be(self) -> None:
         settings = ALWAYS | PRELOAD | LAZY | {"SEMBLAS_TRACKING": "off"}
         run = self.launch(settings, self.build("alternating.c", "-O1", "-lblas"), errors=1)
