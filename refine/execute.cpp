@@ -15,7 +15,10 @@ Index execute(const System& system, const sched::Caller& caller, std::optional<H
     return failure::no_memory;
   }
   const auto on_host = [&] {
+    sigset_t mask;
+    pthread_sigmask(SIG_SETMASK, nullptr, &mask);
     const sched::ProgramState program_state;
+    pthread_sigmask(SIG_SETMASK, &mask, nullptr);  // No lock is held, and the solve may be long.
     call->run_on_host();
   };
   bool was_offloaded = false;
