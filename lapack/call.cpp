@@ -6,7 +6,15 @@ namespace semblas::lapack {
 
 void Call::add_tasks(sched::Graph& graph, const sched::Plan& plan) const {
   graph.keep_inputs();
-  compute(graph, plan);
+  try {
+    compute(graph, plan);
+  } catch (const sched::Declined&) {
+    // cuSOLVER's workspace may be several times the matrix.
+    for (const int gpu : plan.gpus) {
+      graph.runtime().driver->gpu(gpu).stream(device::StreamKind::compute).trim_workspace();
+    }
+    throw;
+  }
 }
 
 void require_success(sched::Graph& graph, const MatrixView& status) {

@@ -66,6 +66,8 @@ void CudaStream::getrf(const SolverCall& call, const StagedCall& staged) {
   fill(staged.flag, diagonals::all, 0);
   flag_non_finite(call.a, diagonals::all, staged.flag);
   cusolver_->run(staged);
+  // Unlike LAPACK, it does not promise to divide by a pivot whose reciprocal would overflow.
+  flag_non_finite(staged.call.a, diagonals::all, staged.flag);
   launch_over(staged.call.pivots,
               SettlePivots{Integers::of(staged.call.pivots), Integers::of(call.pivots),
                            Integers::of(staged.flag), Integers::of(call.info), call.a.rows,
