@@ -21,6 +21,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from typing import Any
 
 APPS = pathlib.Path(__file__).with_name("apps")
@@ -82,7 +83,7 @@ class Workload:
 
 
 BYTES = "sent, MB | returned, MB | copy-per-call, MB | share of that"
-PARTS = {
+PARTS: dict[str, tuple[str, Callable[[Workload], list[str]]]] = {
     "traffic": (BYTES + " | ceiling on sent, MB", lambda workload: workload.traffic(1)),
     "four": (BYTES, lambda workload: workload.traffic(4)),
     "auto": (f"SIZE | CPU alone, s | semblas, s | speed-up, {LABEL}", Workload.auto),

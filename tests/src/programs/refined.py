@@ -15,7 +15,8 @@ rng = np.random.default_rng(0)
 def driver(symbol: str, a: Array, b: Array) -> tuple[Array, Array, int, int]:
     """Gives X, IPIV, ITER and INFO. The arrays are in Fortran's order."""
     integer = np.int64 if "64" in symbol else np.int32
-    n, count, steps, info = (np.array(value, integer) for value in (*b.shape, 99, 99))
+    integers: list[Array] = [np.array(value, integer) for value in (*b.shape, 99, 99)]
+    n, count, steps, info = integers
     x, pivots = np.full_like(b, np.nan), np.zeros(n, integer)
     work = [np.empty_like(b), np.empty(n * (n + count) * a.itemsize // 2, np.int8)]
     work += [np.empty(n)] if np.iscomplexobj(a) else []
