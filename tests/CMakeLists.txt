@@ -25,6 +25,23 @@ function(semblas_tests folder)
   endforeach()
 endfunction()
 
+# semblas_python_tests(FOLDER): one test for each FOLDER/*_test.py. None under the sanitizers, since
+# the system's programs cannot load a library built with them.
+function(semblas_python_tests folder)
+  if(SEMBLAS_SANITIZE)
+    return()
+  endif()
+  file(GLOB scripts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${folder}/*_test.py)
+  foreach(script IN LISTS scripts)
+    cmake_path(GET script STEM module)
+    string(REGEX REPLACE "_test$" "" name ${folder}_${module})
+    add_test(NAME ${name} COMMAND /usr/bin/python3 -B -m unittest tests.${folder}.${module}
+      WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${name} PROPERTIES
+      ENVIRONMENT LIBRARY_FOLDER=${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+  endforeach()
+endfunction()
+
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(list_file IN LISTS folders)
   cmake_path(GET list_file PARENT_PATH folder)
