@@ -20,6 +20,7 @@ if(SEMBLAS_SANITIZE)
   add_compile_options(
     "$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${SEMBLAS_SANITIZE};-fno-sanitize-recover=all>")
   add_link_options(-fsanitize=${SEMBLAS_SANITIZE})
+  include(${CMAKE_CURRENT_LIST_DIR}/Precompiled.cmake)
 endif()
 
 # semblas_folder(NAME [LIBRARY...]): the static library semblas_NAME, of this folder's sources.
