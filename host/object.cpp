@@ -1,7 +1,9 @@
 #include "host/object.hpp"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -9,6 +11,7 @@
 #include <cstdlib>
 #include <limits>
 #include <span>
+#include <string_view>
 
 #include "core/function_ref.hpp"
 
@@ -41,12 +44,44 @@ bool within(AddressRange range, const void* address) {
 }
 
 /// OpenBLAS exports its internals, so a second build would run on the first one's kernel tables,
-/// and crash. Other libraries keep the usual scope, in which they find the program's xerbla.
+/// and crash. Other libraries keep the usual scope.
 bool is_second_openblas(const std::string& file) {
   std::array<char, PATH_MAX> real{};
   const std::string path = realpath(file.c_str(), real.data()) != nullptr ? real.data() : file;
   return path.find("openblas", path.rfind('/') + 1) != std::string::npos &&
          dlsym(RTLD_DEFAULT, "blas_memory_alloc") != nullptr;
+}
+
+template <class T>
+const T* table_of(const link_map& map, ElfW(Sxword) tag) {
+  for (const ElfW(Dyn)* entry = map.l_ld; entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag != tag) continue;
+    // The loader makes these absolute only where it can write them.
+    const ElfW(Addr) address =
+        entry->d_un.d_ptr + (entry->d_un.d_ptr < map.l_addr ? map.l_addr : 0);
+    return reinterpret_cast<const T*>(pointer_to(static_cast<Index>(address)));
+  }
+  return nullptr;
+}
+
+/// Makes a library that was loaded with RTLD_DEEPBIND call the program's xerbla after all.
+void restore_xerbla(const link_map& map) {
+  void* const xerbla = dlsym(RTLD_DEFAULT, "xerbla_");
+  const auto* const calls = table_of<ElfW(Rela)>(map, DT_JMPREL);
+  const auto* const symbols = table_of<ElfW(Sym)>(map, DT_SYMTAB);
+  const char* const names = table_of<char>(map, DT_STRTAB);
+  if (xerbla == nullptr || calls == nullptr) return;
+  const ElfW(Dyn)* size = map.l_ld;
+  while (size->d_tag != DT_PLTRELSZ) ++size;
+  for (const auto& call : std::span(calls, size->d_un.d_val / sizeof *calls)) {
+    if (std::string_view(names + symbols[ELF64_R_SYM(call.r_info)].st_name) != "xerbla_") continue;
+    // Through /proc, since the loader may have made the slot read-only.
+    const int memory = open("/proc/thread-self/mem", O_WRONLY | O_CLOEXEC);
+    if (memory < 0) return;
+    [[maybe_unused]] const ssize_t written =
+        pwrite(memory, &xerbla, sizeof xerbla, static_cast<off_t>(map.l_addr + call.r_offset));
+    close(memory);
+  }
 }
 
 }  // namespace
@@ -93,14 +128,16 @@ Index unload_count() {
 
 std::optional<Object> load_object(const std::string& file, std::string& reason) {
   void* handle = dlopen(file.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  const bool is_kept_apart = handle == nullptr && is_second_openblas(file);
   if (handle == nullptr) {
-    handle = dlopen(file.c_str(), RTLD_LAZY | (is_second_openblas(file) ? RTLD_DEEPBIND : 0));
+    handle = dlopen(file.c_str(), RTLD_LAZY | (is_kept_apart ? RTLD_DEEPBIND : 0));
   }
   link_map* map = nullptr;
   if (handle == nullptr || dlinfo(handle, RTLD_DI_LINKMAP, &map) != 0) {
     reason = dlerror();
     return std::nullopt;
   }
+  if (is_kept_apart) restore_xerbla(*map);
   return object_at(map->l_ld);
 }
 

@@ -91,6 +91,16 @@ bool returns_complex(std::string_view symbol) {
          (stem == "dotu_" || stem == "dotc_" || stem == "ladiv_");
 }
 
+bool is_mkl(const Object& object) { return object.find("MKL_Get_Version") != nullptr; }
+
+/// MKL passes cblas_xerbla a name and a position. A stand-in's caller that brings its own expects
+/// them the other way round, and would crash.
+bool would_misreport(const host::Routine& routine, std::string_view symbol) {
+  if (!symbol.starts_with("cblas_") || !is_mkl(routine.library->object())) return false;
+  const auto handler = host::object_at(find_global(RTLD_DEFAULT, "cblas_xerbla"));
+  return handler && !handler->is_semblas() && !is_mkl(*handler);
+}
+
 /// gemmt belongs with the caller's gemm, whether or not that library has one.
 Destination find_beside_gemm(const Spelling& spelling, std::string_view name, const void* caller) {
   Destination destination = find_destination(spelling, name.substr(0, 5), caller);
@@ -115,8 +125,8 @@ std::optional<Object> load_own_lapacke() {
 Destination find_lapacke(const std::string& symbol, const void* caller) {
   const auto in_scope = bind_in_scope(symbol, caller);
   const Binding own = in_scope ? *in_scope : bind_anywhere(symbol, caller);
-  const bool is_replaced = !own.owner || (own.owner->find("MKL_Get_Version") != nullptr &&
-                                          !LoadedLibrary::of(*own.owner, {}).has_wide_integers());
+  const bool is_replaced =
+      !own.owner || (is_mkl(*own.owner) && !LoadedLibrary::of(*own.owner, {}).has_wide_integers());
   const std::optional<Object> netlib = is_replaced ? load_own_lapacke() : std::nullopt;
   if (!netlib && !own.owner) host::exit_for_want_of(symbol);
   if (!netlib) return {own.callers, own.address};
@@ -167,7 +177,9 @@ void* find_ungated(Entrance entrance, std::string_view symbol) {
     routine = find_julias(symbol.substr(0, symbol.rfind("64_")));
   } else {
     if (!returns_complex(symbol)) routine = host::find_chosen(symbol, /*wide=*/false);
-    if (!routine) routine = host::find_installed(symbol, /*wide=*/false);
+    if (!routine || would_misreport(routine, symbol)) {
+      routine = host::find_installed(symbol, /*wide=*/false);
+    }
   }
   if (!routine) host::exit_for_want_of(symbol);
   return routine.address;

@@ -3,7 +3,7 @@
 import re
 import shutil
 
-from tests.src.harness import ALWAYS, LIB, NO_REPORT, PRELOAD, STAND_INS, SYSTEM, Case
+from tests.src.harness import ALWAYS, LIB, NO_REPORT, PRELOAD, PROGRAMS, STAND_INS, SYSTEM, Case
 
 
 class Hosts(Case):
@@ -40,6 +40,12 @@ class Hosts(Case):
         self.assertIsNone(
             re.search(f"binding file {copy} .* to \\S*{SYSTEM.name}\\S*blas", bindings)
         )
+
+    def test_a_second_openblas_reports_to_the_programs_xerbla(self) -> None:
+        copy = shutil.copy(SYSTEM / "libopenblas.so.0", self.folder)
+        runner = PROGRAMS.parents[1] / "netlib/run.sh"
+        settings = f"LD_LIBRARY_PATH={LIB}/semblas", f"SEMBLAS_HOST_BLAS={copy}"
+        self.launch(NO_REPORT | {"PRECISIONS": "s"}, runner, "blas2", "env", *settings)
 
     def test_an_unusable_library_gets_one_line(self) -> None:
         program = self.build("product.c", "-lblas")
