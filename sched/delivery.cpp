@@ -1,12 +1,14 @@
 #include "sched/delivery.hpp"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <system_error>
 #include <utility>
 
 #include "cache/lazy/hooks.hpp"
 #include "core/warning.hpp"
+#include "device/local_rank.hpp"
 #include "sched/program_state.hpp"
 #include "sched/runtime.hpp"
 
@@ -49,6 +51,10 @@ std::unique_ptr<Delivery> Delivery::open(Runtime& runtime, bool is_wrapped) {
 
   std::unique_ptr<lazy::Withholder> withholder = lazy::withhold_by_userfaultfd();
   const bool protects = !withholder;
+  // Another rank's process_vm_readv fails on a protected page, and MPI loses the message.
+  if (protects && device::LocalRank::read(environ).count > 1) {
+    return refuse("needs the right to use userfaultfd where ranks share a machine");
+  }
   if (protects && is_asked_for) withholder = lazy::withhold_by_mprotect(runtime.driver->cores());
   if (!withholder) return refuse("cannot write protected pages through /proc on this system");
   const bool has_wrappers = attach_wrappers(protects);

@@ -5,9 +5,14 @@
 
 namespace semblas::cache::kernel {
 
-/// Sees what is counted for the process (RDMA, VFIO) and io_uring's fixed buffers. CUDA's driver
-/// counts its pins nowhere, so they must be asked about separately, and our staging ring is not
-/// seen.
+/// Whether the process has opened one of the drivers by which MPI lets other ranks reach its
+/// memory. Some count their pins nowhere (KNEM, XPMEM), and some cannot wait for a page that is
+/// missing (XPMEM, RDMA's on-demand paging). Costs nothing on a machine that has none of them.
+bool has_opened_fabric();
+
+/// Sees those, what is counted for the process (RDMA, VFIO) and io_uring's fixed buffers. CUDA's
+/// driver counts its pins nowhere, so they must be asked about separately, and our staging ring is
+/// not seen.
 class PinTest {
  public:
   /// True in any doubt.

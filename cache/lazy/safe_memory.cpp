@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cache/kernel/descriptor.hpp"
+#include "cache/kernel/pins.hpp"
 #include "cache/kernel/proc_file.hpp"
 #include "cache/page_tracker.hpp"
 #include "host/object.hpp"
@@ -78,6 +79,7 @@ SafeMemory::SafeMemory(bool hears_of_free)
 }
 
 bool SafeMemory::allows(AddressRange pages, const PageSet& withheld) {
+  if (kernel::has_opened_fabric()) return false;
   if (!hears_of_free_ &&
       (pages.overlaps({heap_begin_, address_of(sbrk(0))}) || is_in_thread_heap(pages))) {
     return false;

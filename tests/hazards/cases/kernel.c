@@ -124,8 +124,8 @@ struct peer {
 };
 
 /* The child computes C = A*B, waits, and then checks a product in which A's memory should hold
- * `next_a`. */
-static struct peer start_peer(struct product p, struct matrix next_a) {
+ * `next_a`, and the first columns of C `next_c`. */
+static struct peer start_peer(struct product p, struct matrix next_a, struct matrix next_c) {
   int ends[2];
   CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
   struct peer peer = {fork_child(), ends[0]};
@@ -137,6 +137,7 @@ static struct peer start_peer(struct product p, struct matrix next_a) {
     notify(ends[1]);
     await(ends[1]);
     p.a = next_a;
+    for (int i = 0; i < next_c.rows * next_c.cols; i++) p.c.model[i] = next_c.model[i];
     CHECK_PRODUCT(p);
     _exit(0);
   }
@@ -156,8 +157,17 @@ static void vm_writev_child_operand(void) {
   struct product p = {square_at(NULL), square_at(NULL), square_at(NULL)};
   struct matrix next = matrix_at(p.a.data, N, N);
   plan(next);
-  struct peer peer = start_peer(p, next);
+  struct peer peer = start_peer(p, next, (struct matrix){0});
   CHECK(write_process(peer.pid, p.a.data, next.model, BYTES) == BYTES);
+  finish_peer(peer);
+}
+
+static void vm_writev_part_of_child_result(void) {
+  struct product p = {square_at(NULL), square_at(NULL), square_at(NULL)};
+  struct matrix next = matrix_at(p.c.data, N, 101);
+  plan(next);
+  struct peer peer = start_peer(p, p.a, next);
+  CHECK(write_process(peer.pid, p.c.data, next.model, 101 * COLUMN_BYTES) == 101 * COLUMN_BYTES);
   finish_peer(peer);
 }
 
@@ -220,7 +230,7 @@ static void raw_write_result(void) {
 static void vm_readv_child_result(void) {
   struct product p = {square_at(NULL), square_at(NULL), square_at(NULL)};
   void* copy = map_pages(BYTES);
-  struct peer peer = start_peer(p, p.a);
+  struct peer peer = start_peer(p, p.a, (struct matrix){0});
   CHECK(read_process(peer.pid, p.c.data, copy, BYTES) == BYTES);
   model_gemm(1, p.a, p.b, 0, p.c);
   CHECK_COPY(p.c, copy);
@@ -241,6 +251,7 @@ const struct hazard hazards[] = {
     CASE(send_result),
     CASE(vmsplice_result),
     BYPASS_CASE(raw_write_result),
+    BYPASS_CASE(vm_writev_part_of_child_result),
     BYPASS_CASE(vm_readv_child_result),
     END_OF_CASES,
 };

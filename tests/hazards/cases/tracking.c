@@ -2,10 +2,12 @@
 #include <fcntl.h>
 #include <linux/io_uring.h>
 #include <linux/userfaultfd.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -14,37 +16,50 @@
 
 struct ring {
   int fd;
+  unsigned entering;
   struct io_uring_params layout;
+  char *queue, *done;
+  struct io_uring_sqe* request;
 };
 
-static struct ring ring_with_fixed_buffer(void* buffer) {
-  struct ring ring = {0};
-  struct iovec fixed = {buffer, BYTES};
-  ring.fd = (int)syscall(SYS_io_uring_setup, 1, &ring.layout);
-  if (ring.fd < 0 || syscall(SYS_io_uring_register, ring.fd, IORING_REGISTER_BUFFERS, &fixed, 1))
-    skip("no io_uring, or too low a limit on locked memory");
-  return ring;
-}
-
-static char* ring_part(const struct ring* ring, off_t part) {
-  char* start = mmap(NULL, page_size(), PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, part);
+static void* ring_part(const struct ring* ring, off_t part) {
+  void* start = mmap(NULL, page_size(), PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, part);
   CHECK(start != MAP_FAILED);
   return start;
 }
 
-/* The kernel writes through its own pin, past the page tables. */
+static struct ring ring_with_fixed_buffer(void* buffer) {
+  struct ring ring = {.entering = IORING_ENTER_GETEVENTS};
+  struct iovec fixed = {buffer, BYTES};
+  ring.fd = (int)syscall(SYS_io_uring_setup, 1, &ring.layout);
+  if (ring.fd < 0 || syscall(SYS_io_uring_register, ring.fd, IORING_REGISTER_BUFFERS, &fixed, 1))
+    skip("no io_uring, or too low a limit on locked memory");
+  ring.queue = ring_part(&ring, IORING_OFF_SQ_RING);
+  ring.done = ring_part(&ring, IORING_OFF_CQ_RING);
+  ring.request = ring_part(&ring, IORING_OFF_SQES);
+  return ring;
+}
+
+/* The kernel goes through its own pin, past the page tables, as a network card does in RDMA. */
+static void transfer_through_pin(const struct ring* ring, int opcode, int file, void* buffer) {
+  *ring->request =
+      (struct io_uring_sqe){.opcode = opcode, .fd = file, .addr = (uintptr_t)buffer, .len = BYTES};
+  ++*(atomic_uint*)(ring->queue + ring->layout.sq_off.tail);
+  CHECK(syscall(SYS_io_uring_enter, ring->fd, 1, 1, ring->entering, NULL, 0) == 1);
+  unsigned slot =
+      (*(atomic_uint*)(ring->done + ring->layout.cq_off.head))++ % ring->layout.cq_entries;
+  CHECK(((struct io_uring_cqe*)(ring->done + ring->layout.cq_off.cqes))[slot].res == BYTES);
+}
+
 static void refill_through_pin(const struct ring* ring, struct matrix m) {
   plan(m);
-  char *queue = ring_part(ring, IORING_OFF_SQ_RING), *done = ring_part(ring, IORING_OFF_CQ_RING);
-  *(struct io_uring_sqe*)ring_part(ring, IORING_OFF_SQES) =
-      (struct io_uring_sqe){.opcode = IORING_OP_READ_FIXED,
-                            .fd = file_holding(m.model, BYTES),
-                            .addr = (uintptr_t)m.data,
-                            .len = BYTES};
-  ++*(atomic_uint*)(queue + ring->layout.sq_off.tail);
-  CHECK(syscall(SYS_io_uring_enter, ring->fd, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0) == 1);
-  unsigned slot = (*(atomic_uint*)(done + ring->layout.cq_off.head))++ % ring->layout.cq_entries;
-  CHECK(((struct io_uring_cqe*)(done + ring->layout.cq_off.cqes))[slot].res == BYTES);
+  transfer_through_pin(ring, IORING_OP_READ_FIXED, file_holding(m.model, BYTES), m.data);
+}
+
+static void check_through_pin(const struct ring* ring, struct matrix m) {
+  int file = scratch_file();
+  transfer_through_pin(ring, IORING_OP_WRITE_FIXED, file, m.data);
+  CHECK_COPY(m, contents_of(file, BYTES));
 }
 
 static void drop_fixed_buffer(const struct ring* ring) {
@@ -71,6 +86,68 @@ static void fixed_buffer_between_calls(void) {
     refill_through_pin(&ring, p.a);
     CHECK_PRODUCT(p);
   }
+}
+
+static void exchange_results(const struct ring* ring, struct product p) {
+  for (int round = 0; round < 2; round++) {
+    check_through_pin(ring, p.c);
+    prime(p);
+    refill_through_pin(ring, p.c);
+    CHECK_PRODUCT(p);
+    prime(p);
+  }
+}
+
+static void result_in_fixed_buffer(void) {
+  void* c = map_pages(BYTES);
+  struct ring ring = ring_with_fixed_buffer(c);
+  exchange_results(&ring, primed(NULL, c));
+}
+
+static void unread_result_becomes_fixed_buffer(void) {
+  struct ring trial = ring_with_fixed_buffer(map_pages(BYTES));
+  drop_fixed_buffer(&trial);
+  struct product p = primed(NULL, NULL);
+  struct ring ring = ring_with_fixed_buffer(p.c.data);
+  exchange_results(&ring, p);
+}
+
+/* MPI's KNEM and XPMEM hold pages that nothing accounts for, and show only as an open device. So
+ * does root's ring once it has no descriptor, beside a plain file in a /dev of this process's own.
+ */
+static struct ring mock_fabric(const char* device, void* buffer) {
+  enum { REGISTER_RING_FDS = 20, ENTER_REGISTERED_RING = 1 << 4 };
+  if (geteuid() != 0 || unshare(CLONE_NEWNS) != 0 ||
+      mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0)
+    skip("no right to mount");
+  if (access("/dev/nvidiactl", F_OK) == 0) skip("CUDA needs the real /dev");
+  CHECK(mount("none", "/dev", "tmpfs", 0, NULL) == 0 && creat(device, 0600) >= 0);
+  struct ring ring = ring_with_fixed_buffer(buffer);
+  struct io_uring_rsrc_update slot = {.offset = -1U, .data = ring.fd};
+  if (syscall(SYS_io_uring_register, ring.fd, REGISTER_RING_FDS, &slot, 1) != 1)
+    skip("a ring needs its descriptor");
+  CHECK(close(ring.fd) == 0);
+  ring.fd = (int)slot.offset;
+  ring.entering |= ENTER_REGISTERED_RING;
+  return ring;
+}
+
+static void operand_held_by_knem(void) {
+  void* a = map_pages(BYTES);
+  struct ring ring = mock_fabric("/dev/knem", a);
+  struct product p = primed(a, NULL);
+  refill_through_pin(&ring, p.a);
+  CHECK_PRODUCT(p);
+}
+
+/* XPMEM and on-demand paging cannot wait for a page, and nor can /proc/PID/mem. */
+static void result_read_by_xpmem(void) {
+  mock_fabric("/dev/xpmem", map_pages(BYTES));
+  struct product p = primed(NULL, NULL);
+  void* copy = map_pages(BYTES);
+  int memory = open("/proc/self/mem", O_RDONLY);
+  CHECK(pread(memory, copy, BYTES, (off_t)(uintptr_t)p.c.data) == BYTES);
+  CHECK_COPY(p.c, copy);
 }
 
 /* A is in a reservation that is opened further after BLAS has seen it. The parts make one mapping,
@@ -156,8 +233,16 @@ static void own_write_protection(void) {
 }
 
 const struct hazard hazards[] = {
-    CASE(fixed_buffer_before_first_call), CASE(fixed_buffer_between_calls),
-    CASE(mremap_grows_across_seam),       CASE(mremap_grows_in_place_across_seam),
-    CASE(mremap_moves_across_seam),       CASE(own_userfaultfd_supplies_operand),
-    CASE(own_write_protection),           END_OF_CASES,
+    CASE(fixed_buffer_before_first_call),
+    CASE(fixed_buffer_between_calls),
+    CASE(mremap_grows_across_seam),
+    CASE(mremap_grows_in_place_across_seam),
+    CASE(mremap_moves_across_seam),
+    CASE(own_userfaultfd_supplies_operand),
+    CASE(own_write_protection),
+    CASE(result_in_fixed_buffer),
+    BYPASS_CASE(unread_result_becomes_fixed_buffer),
+    CASE(operand_held_by_knem),
+    CASE(result_read_by_xpmem),
+    END_OF_CASES,
 };
