@@ -1,7 +1,5 @@
 #include "device/cpu_set.hpp"
 
-#include <dirent.h>
-
 #include <algorithm>
 #include <cstdlib>
 
@@ -9,21 +7,18 @@
 
 namespace semblas::device {
 
-CpuSet CpuSet::of_job() {
-  CpuSet job;
-  const auto add_thread = [&job](pid_t thread) {
+CpuSet CpuSet::of_job() { return of_process(0); }
+
+CpuSet CpuSet::of_process(pid_t process) {
+  CpuSet all;
+  const auto add_thread = [&all](pid_t thread) {
     cpu_set_t mask;
-    if (sched_getaffinity(thread, sizeof mask, &mask) == 0) CPU_OR(&job.cpus_, &job.cpus_, &mask);
+    if (sched_getaffinity(thread, sizeof mask, &mask) == 0) CPU_OR(&all.cpus_, &all.cpus_, &mask);
   };
-  add_thread(0);
-  if (DIR* threads = opendir("/proc/self/task")) {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): the stream is ours alone.
-    while (const dirent* entry = readdir(threads)) {
-      add_thread(static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10)));
-    }
-    closedir(threads);
-  }
-  return job;
+  add_thread(process);
+  const std::string name = process == 0 ? "self" : std::to_string(process);
+  for (const int thread : numbers_in_folder("/proc/" + name + "/task")) add_thread(thread);
+  return all;
 }
 
 CpuSet CpuSet::of_node(int node) {
@@ -44,6 +39,8 @@ CpuSet CpuSet::parse(const std::string& list) {
   }
   return set;
 }
+
+bool CpuSet::contains(int cpu) const { return CPU_ISSET(cpu, &cpus_); }
 
 int CpuSet::count() const { return CPU_COUNT(&cpus_); }
 

@@ -12,11 +12,14 @@ class CpuSet {
   /// Where any thread of this process may run. One thread's mask is not enough: OpenMP binds each,
   /// the first too, to a single CPU.
   static CpuSet of_job();
+  /// The same for another process.
+  static CpuSet of_process(pid_t process);
   /// Empty if there is no such node.
   static CpuSet of_node(int node);
   /// From a list as the kernel writes it, like "0-3,8".
   static CpuSet parse(const std::string& list);
 
+  bool contains(int cpu) const;
   int count() const;
   /// Hardware threads of one core count once.
   int count_cores() const;

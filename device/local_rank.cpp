@@ -1,5 +1,6 @@
 #include "device/local_rank.hpp"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <string_view>
@@ -53,21 +54,23 @@ LocalRank LocalRank::read(const char* const* environment) {
       {number("SLURM_LOCALID"),
        slurm_tasks_on(number("SLURM_NODEID"), variable(environment, "SLURM_STEP_TASKS_PER_NODE"))},
   }};
-  for (const auto& [rank, count] : launchers) {
-    if (0 <= rank && rank < count) return {rank, count, std::max(number("SLURM_GPUS_ON_NODE"), 0)};
+  for (const auto& launcher : launchers) {
+    const auto [rank, count] = launcher;
+    if (rank < 0 || rank >= count) continue;
+    return {rank, count, std::max(number("SLURM_GPUS_ON_NODE"), 0), &launcher == &launchers.back()};
   }
   return {};
 }
 
 GpuShare LocalRank::share_of(int visible, std::optional<int> limit) const {
   const Index gpus = std::clamp(limit.value_or(visible), 1, visible);
-  if (machine_gpus > visible) {  // The launcher has divided them already.
+  if (sees_part(visible)) {
     return {{0, gpus}, static_cast<int>(ceil_div(Index{count} * visible, machine_gpus))};
   }
   const Index first = rank * gpus / count;
   if (count <= gpus) return {{first, (rank + 1) * gpus / count}, 1};
-  const Index sharers = ceil_div((first + 1) * count, gpus) - ceil_div(first * count, gpus);
-  return {{first, first + 1}, static_cast<int>(sharers)};
+  const Range ranks{ceil_div(first * count, gpus), ceil_div((first + 1) * count, gpus)};
+  return {{first, first + 1}, static_cast<int>(ranks.size()), static_cast<int>(rank - ranks.begin)};
 }
 
 }  // namespace semblas::device

@@ -1,13 +1,11 @@
 #include "device/real_cores.hpp"
 
 #include <sched.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
 
-#include "device/cpu_set.hpp"
-#include "device/local_rank.hpp"
+#include "device/fellow_ranks.hpp"
 
 namespace semblas::device {
 namespace {
@@ -27,21 +25,11 @@ double flops_per_core() {
 #endif
 }
 
-int count_job_cores() {
-  const CpuSet cpus = CpuSet::of_job();
-  const long machine = sysconf(_SC_NPROCESSORS_ONLN);
-  const long ranks = LocalRank::read(environ).count;
-  const long cores = cpus.count_cores();
-  // Ranks that their launcher did not bind to cores of their own share them.
-  const long sharers = std::max(ranks * cpus.count() / std::max(machine, 1L), 1L);
-  return static_cast<int>(std::max(cores / sharers, 1L));
-}
-
 }  // namespace
 
 HostRates estimate_host_rates(const Settings& settings) {
   HostRates rates;
-  rates.cores = count_job_cores();
+  rates.cores = Fellows::find().count_own_cores(CpuSet::of_job());
   rates.threads = settings.threads > 0 ? settings.threads : std::min(rates.cores, 16);
   rates.flops = flops_per_core();
   rates.memory = std::clamp(rates.cores * 9e9, 20e9, 400e9);

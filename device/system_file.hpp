@@ -1,11 +1,18 @@
-// Reads the small text files of /sys.
+// Reads the small files and the folders of /sys and /proc.
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace semblas::device {
 
+/// Nothing if it cannot be read.
+std::string whole_file(const std::string& path);
+
 /// The first line of a file, or nothing if it cannot be read.
 std::string first_line(const std::string& path);
+
+/// The entries that are named by a number, as processes and threads are.
+std::vector<int> numbers_in_folder(const std::string& path);
 
 }  // namespace semblas::device

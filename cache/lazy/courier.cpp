@@ -6,7 +6,7 @@
 namespace semblas::cache::lazy {
 
 void Courier::prepare(int gpu) {
-  constexpr Index bytes = 4 * Withholder::piece_bytes;
+  const Index bytes = (driver_.gpu(gpu).info().sharers > 1 ? 2 : 4) * Withholder::piece_bytes;
   if (!ring_) ring_.emplace(driver_.gpu(gpu).allocate_pinned(bytes), bytes);
 }
 

@@ -42,7 +42,46 @@ double pcie_bits(const std::string& folder) {
   return 1e9 * gigatransfers * read_number(folder + "current_link_width", 0);
 }
 
+/// Under MPS, an exclusive GPU belongs to the server, which serves any number of clients. A driver
+/// before CUDA 12.3 does not tell, so then each rank has to try.
+bool admits_one_process(int ordinal) {
+  constexpr int mps_enabled = 133;
+  int mode = cudaComputeModeDefault;
+  int has_mps = 1;
+  return succeeded(cudaDeviceGetAttribute(&mode, cudaDevAttrComputeMode, ordinal)) &&
+         mode == cudaComputeModeExclusiveProcess &&
+         succeeded(
+             cudaDeviceGetAttribute(&has_mps, static_cast<cudaDeviceAttr>(mps_enabled), ordinal)) &&
+         has_mps == 0;
+}
+
 }  // namespace
+
+int node_of_gpu(int ordinal) {
+  const std::string folder = pci_folder(ordinal);
+  return folder.empty() ? -1 : read_number(folder + "numa_node", -1);
+}
+
+GpuInfo shared_by(GpuInfo whole, int sharers, int seat) {
+  if (sharers == 1) return whole;
+  if (admits_one_process(whole.ordinal)) {
+    if (seat == 0) return whole;
+    throw DeviceError("it is busy: in exclusive mode it falls to one rank", /*is_fatal=*/true);
+  }
+  // A context with its handles and workspaces, and the least that is worth having beside it.
+  constexpr Index context_bytes = Index{768} << 20;
+  constexpr Index least_bytes = Index{256} << 20;
+  const Index seats = whole.memory_bytes / (context_bytes + least_bytes);
+  whole.sharers = static_cast<int>(std::clamp<Index>(seats, 1, sharers));
+  if (seat >= whole.sharers) {
+    throw DeviceError("it is too full for another context: it has room for " +
+                          std::to_string(whole.sharers) + " of its " + std::to_string(sharers) +
+                          " ranks",
+                      /*is_fatal=*/true);
+  }
+  if (whole.sharers > 1) whole.memory_bytes -= whole.sharers * context_bytes;
+  return whole;
+}
 
 GpuInfo describe_gpu(int ordinal) {
   const char* action = "read the GPU's attributes";
@@ -59,7 +98,7 @@ GpuInfo describe_gpu(int ordinal) {
   info.ordinal = ordinal;
   info.name = properties.name;
   info.memory_bytes = static_cast<Index>(properties.totalGlobalMem);
-  info.node = folder.empty() ? -1 : read_number(folder + "numa_node", -1);
+  info.node = node_of_gpu(ordinal);
   info.multiprocessors = properties.multiProcessorCount;
   info.rates = estimate_gpu_rates({
       .capability = 10 * properties.major + properties.minor,

@@ -20,7 +20,7 @@
 #include "device/cuda/gpu.hpp"
 #include "device/cuda/platform.hpp"
 #include "device/cuda/thread_context.hpp"
-#include "device/local_rank.hpp"
+#include "device/fellow_ranks.hpp"
 #include "device/module.hpp"
 
 namespace semblas::device::cuda {
@@ -47,6 +47,20 @@ int count_visible_gpus() {
   if (!succeeded(status)) throw DeviceError(explain(status), /*is_fatal=*/true);
   if (count == 0) throw DeviceError(explain(cudaErrorNoDevice), /*is_fatal=*/true);
   return count;
+}
+
+/// Makes our context on a GPU, and names the two usual reasons that it cannot be made.
+void open_context(int ordinal) {
+  const cudaError_t status = cudaSetDevice(ordinal);
+  if (succeeded(status)) return select(ordinal);
+  if (status == cudaErrorMemoryAllocation) {
+    throw DeviceError("it is too full for another context", /*is_fatal=*/true);
+  }
+  if (status == cudaErrorDevicesUnavailable) {
+    throw DeviceError("it is busy: another process has it in exclusive mode, or it admits none",
+                      /*is_fatal=*/true);
+  }
+  check(status, "select the GPU");
 }
 
 class CudaDriver final : public Driver {
@@ -94,16 +108,18 @@ class CudaDriver final : public Driver {
  private:
   /// Starts this rank's share, leaving out those that fail. Returns the first such failure.
   std::string start_gpus(int visible, const Settings& settings, ThreadState& state) {
-    const LocalRank rank = LocalRank::read(environ);
-    const GpuShare share = rank.share_of(visible, settings.gpus);
+    std::vector<int> nodes(visible);
+    for (int ordinal = 0; ordinal < visible; ++ordinal) nodes[ordinal] = node_of_gpu(ordinal);
+    const Fellows fellows = Fellows::find();
+    const GpuShare share = fellows.share_of(nodes, settings.gpus);
     // A process on its own may take a later GPU in place of one that fails.
-    const Index end = rank.count == 1 ? visible : share.ordinals.end;
+    const Index end = fellows.own.count == 1 ? visible : share.ordinals.end;
     std::string failure;
     Index started = 0;
     for (Index ordinal = share.ordinals.begin; ordinal < end && started < share.ordinals.size();
          ++ordinal) {
       try {
-        start_gpu(static_cast<int>(ordinal), share.sharers, std::max(settings.split_gpu, 1), state);
+        start_gpu(static_cast<int>(ordinal), share, std::max(settings.split_gpu, 1), state);
         ++started;
       } catch (const std::exception& error) {
         if (failure.empty()) failure = "GPU " + std::to_string(ordinal) + ": " + error.what();
@@ -115,10 +131,10 @@ class CudaDriver final : public Driver {
     return failure;
   }
 
-  void start_gpu(int ordinal, int sharers, int parts, ThreadState& state) {
-    GpuInfo info = part_of(describe_gpu(ordinal), parts);
-    info.sharers = sharers;
-    select(ordinal);
+  void start_gpu(int ordinal, const GpuShare& share, int parts, ThreadState& state) {
+    const GpuInfo info =
+        part_of(shared_by(describe_gpu(ordinal), share.sharers, share.seat), parts);
+    open_context(ordinal);
     ThreadContexts::relax_capture(state);
     for (int part = 0; part < parts; ++part) {
       gpus_.push_back(std::make_unique<CudaGpu>(info, startup_));

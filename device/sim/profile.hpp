@@ -43,6 +43,8 @@ struct GpuProfile {
   int bus_bits = 0;
   int single_double_ratio = 2;
   bool shares_page_tables = false;  ///< With the host, as behind NVLink-C2C.
+  bool is_exclusive = false;        ///< It admits one process, which may be the MPS server.
+  bool has_mps = false;
 
   /// Another process takes this much once we have made so many allocations on this GPU.
   Index taken_bytes = 0;

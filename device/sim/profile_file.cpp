@@ -126,6 +126,8 @@ GpuProfile read_gpu(const Field& field, GpuProfile gpu) {
   if (auto f = keys["memory_gib"]) gpu.memory_bytes = f->gibibytes();
   if (auto f = keys["taken_gib"]) gpu.taken_bytes = f->gibibytes();
   if (auto f = keys["taken_after_allocations"]) gpu.taken_after_allocations = f->integer(0, 1e9);
+  if (auto f = keys["exclusive"]) gpu.is_exclusive = f->boolean();
+  if (auto f = keys["mps"]) gpu.has_mps = f->boolean();
   if (auto f = keys["dgemm_tflops"]) gpu.dgemm = f->gemm_rates();
   if (auto f = keys["sgemm_tflops"]) gpu.sgemm = f->gemm_rates();
   if (auto f = keys["tf32_tflops"]) gpu.tf32_gemm = f->gemm_rates();

@@ -61,7 +61,11 @@ cudaError_t ask(int gpu, FunctionRef<void(const GpuProfile&)> answer) {
 }
 
 int attribute_of(const GpuProfile& profile, int gpu, cudaDeviceAttr attribute) {
+  constexpr int mps_enabled = 133;  // Headers before CUDA 12.3 lack its name.
+  if (attribute == mps_enabled) return profile.has_mps ? 1 : 0;
   switch (attribute) {
+    case cudaDevAttrComputeMode:
+      return profile.is_exclusive ? cudaComputeModeExclusiveProcess : cudaComputeModeDefault;
     case cudaDevAttrComputeCapabilityMajor:
       return profile.capability / 10;
     case cudaDevAttrComputeCapabilityMinor:
@@ -130,6 +134,9 @@ cudaError_t cudaSetDevice(int device) {
     if (!machine.has_gpu(device)) return cudaErrorInvalidDevice;
     GpuState& gpu = machine.gpu(device);
     if (!gpu.is_started) {
+      if (gpu.profile.is_exclusive && !gpu.profile.has_mps && gpu.profile.taken_bytes > 0) {
+        return cudaErrorDevicesUnavailable;
+      }
       if (gpu.free_bytes() < context_bytes) return cudaErrorMemoryAllocation;
       machine.charge(delay::start_context);
       gpu.used_bytes += context_bytes;

@@ -4,10 +4,13 @@
 #include <atomic>
 #include <cfenv>
 #include <csignal>
+#include <filesystem>
+#include <fstream>
 #include <thread>
 #include <vector>
 
 #include "device/cpu_set.hpp"
+#include "device/fellow_ranks.hpp"
 #include "device/gpu_rates.hpp"
 #include "device/local_rank.hpp"
 #include "device/real_cores.hpp"
@@ -148,6 +151,83 @@ TEST(LocalRank, GpusThatSlurmHasDividedAreNotDividedAgain) {
   const GpuShare share = LocalRank{3, 4, /*machine_gpus=*/8}.share_of(2, {});
   EXPECT_EQ(share.ordinals, (Range{0, 2}));
   EXPECT_EQ(share.sharers, 1);
+}
+
+/// A folder that stands in for part of /sys.
+class FellowRanks : public testing::Test {
+ protected:
+  void SetUp() override {
+    ASSERT_NE(mkdtemp(folder.data()), nullptr);
+    write("online", "0,8");
+    write("node0/cpulist", "0-7");
+    write("node0/distance", "10 21");
+    write("node8/cpulist", "8-15");
+    write("node8/distance", "21 10");
+  }
+  void TearDown() override { std::filesystem::remove_all(folder); }
+
+  void write(const std::string& name, const char* line) const {
+    const std::filesystem::path path = folder + '/' + name;
+    std::filesystem::create_directories(path.parent_path());
+    std::ofstream(path) << line << '\n';
+  }
+
+  static Fellows placed(const std::vector<const char*>& cpus, std::vector<std::string> gpus = {}) {
+    Fellows fellows{{.count = static_cast<int>(cpus.size())}};
+    gpus.resize(cpus.size());
+    for (std::size_t i = 0; i < cpus.size(); ++i) {
+      fellows.all.push_back({CpuSet::parse(cpus[i]), gpus[i]});
+    }
+    return fellows;
+  }
+
+  /// For each rank: its first GPU, its seat there, and the number of sharers.
+  std::string shares(Fellows fellows, const std::vector<int>& gpu_nodes) const {
+    std::string text;
+    for (int& rank = fellows.own.rank; rank < fellows.own.count; ++rank) {
+      const GpuShare share = fellows.share_of(gpu_nodes, {}, folder);
+      text += (rank > 0 ? " " : "") + std::to_string(share.ordinals.begin) + ':' +
+              std::to_string(share.seat) + '/' + std::to_string(share.sharers);
+    }
+    return text;
+  }
+
+  std::string folder = testing::TempDir() + "sys-XXXXXX";
+};
+
+TEST_F(FellowRanks, TakeTheNearestGpusThatKeepTheSharesEven) {
+  const std::string in_order = "0:0/1 1:0/1 2:0/1 3:0/1";
+  const Fellows alternating = placed({"0", "8", "1", "9"});
+  EXPECT_EQ(shares(alternating, {0, 0, 8, 8}), "0:0/1 2:0/1 1:0/1 3:0/1");
+  EXPECT_EQ(shares(alternating, {8, 0}), "1:1/2 0:1/2 1:0/2 0:0/2");
+  EXPECT_EQ(shares(alternating, {-1, -1, -1, -1}), in_order);
+  EXPECT_EQ(shares(placed({"0", "1", "2", "3"}), {0, 0, 8, 8}), in_order);
+  EXPECT_EQ(shares(placed({"0-15", "0-15", "0-15", "0-15"}), {8, 8, 0, 0}), in_order);
+  EXPECT_EQ(shares(placed({"0-7", "8-15"}), {8, 8, 0, 0}), "2:0/1 0:0/1");
+}
+
+TEST_F(FellowRanks, ShareOnlyWithThoseThatSeeTheSameGpus) {
+  const std::vector cpus{"0", "1", "2", "3"};
+  EXPECT_EQ(shares(placed(cpus, {"0", "1", "0", "2"}), {0}), "0:0/2 0:0/1 0:1/2 0:0/1");
+  EXPECT_EQ(shares(placed(cpus, {"0,1", "0,1", "2,3", "2,3"}), {0, 0}), "0:0/1 1:0/1 0:0/1 1:0/1");
+  Fellows all_on_0 = placed(cpus, {"0", "0", "0", "0"});
+  all_on_0.own.machine_gpus = 4;
+  EXPECT_EQ(shares(all_on_0, {0}), "0:0/4 0:1/4 0:2/4 0:3/4");
+  all_on_0.own.is_slurm_task = true;  // Then control groups have numbered each one's GPU 0.
+  EXPECT_EQ(shares(all_on_0, {0}), "0:0/1 0:0/1 0:0/1 0:0/1");
+}
+
+TEST_F(FellowRanks, DivideTheirCoresAndTheContainersQuota) {
+  const CpuSet cpus = CpuSet::parse("1000-1011");  // Too high to be threads of one core here.
+  const Fellows two_on_ours = placed({"1000-1011", "1000-1011", "0-3"});
+  write("cpu.max", "max 100000");
+  EXPECT_EQ(two_on_ours.count_own_cores(cpus, folder), 6);
+  write("cpu.max", "550000 100000");
+  EXPECT_EQ(two_on_ours.count_own_cores(cpus, folder), 2);
+  EXPECT_EQ(Fellows{}.count_own_cores(cpus, folder), 6);
+  write("v1/cpu/cpu.cfs_quota_us", "50000");
+  write("v1/cpu/cpu.cfs_period_us", "100000");
+  EXPECT_EQ(Fellows{}.count_own_cores(cpus, folder + "/v1"), 1);
 }
 
 void expect_rates(const GpuAttributes& gpu, const GpuRates& published) {

@@ -118,6 +118,7 @@ std::string remedy_for(const std::string& no_gpu) {
     return "CUDA_VISIBLE_DEVICES is '" + std::string(visible) + "'; unset it, or name a GPU there.";
   }
   if (says("visible")) return "Ask the batch system for one (Slurm: --gpus), and see `nvidia-smi`.";
+  if (says("too full")) return "See who uses it with `nvidia-smi`, or put fewer ranks on it.";
   if (says("busy")) {
     return "Another process holds the GPU in exclusive mode. Wait for it, or share the GPU by MPS.";
   }
