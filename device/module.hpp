@@ -9,13 +9,16 @@ namespace semblas::device {
 
 /// How Opened::no_gpu begins when the module of an older CUDA might work.
 inline constexpr std::string_view driver_too_old = "the NVIDIA driver is too old";
+inline constexpr std::string_view gpu_too_old = "the GPU is too old";
 
 /// The path of libsemblas-NAME.so, as seen from lib/, lib/semblas/ or bin/; empty if there is none.
 std::string find_module(const std::string& name);
 
 /// A module's one export. It does for this module what open_driver promises.
+/// `spent_seconds` of start-up have gone into choosing and loading it.
 extern "C" [[gnu::visibility("default")]] void semblas_open_module(const Settings& settings,
                                                                    const host::Library& host,
+                                                                   double spent_seconds,
                                                                    Opened& opened) noexcept;
 
 }  // namespace semblas::device

@@ -4,13 +4,16 @@
 #include <unistd.h>
 
 #include <array>
+#include <chrono>
 #include <climits>
 #include <cstdlib>
 #include <string>
+#include <vector>
 
 #include "core/warning.hpp"
 #include "device/driver.hpp"
 #include "device/module.hpp"
+#include "device/module_choice.hpp"
 
 namespace semblas::device {
 namespace {
@@ -32,44 +35,46 @@ std::string own_folder() {
   return path.substr(0, path.rfind('/'));
 }
 
-/// Returns whether the module could be loaded. It is never closed: CUDA leaves threads behind.
-bool open_module(const std::string& path, const Settings& settings, const host::Library& host,
-                 Opened& opened) {
-  void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* entry = module != nullptr ? dlsym(module, "semblas_open_module") : nullptr;
-  if (entry == nullptr) {
-    const std::string cause = dlerror();  // NOLINT(concurrency-mt-unsafe): per thread in glibc.
-    if (opened.no_gpu.empty()) {
-      opened.no_gpu = cause.starts_with("libcu") ? "a CUDA library was not found: " + cause
-                                                 : "cannot load a module: " + cause;
-    }
-    return false;
-  }
-  opened = {};
-  reinterpret_cast<decltype(&semblas_open_module)>(entry)(settings, host, opened);
-  return true;
+using Entry = decltype(&semblas_open_module);
+
+/// Returns why it cannot, or else nothing. A module is never closed: CUDA leaves threads behind.
+std::string load_module(const std::string& path, Entry& entry) {
+  void* const module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (module != nullptr) entry = reinterpret_cast<Entry>(dlsym(module, "semblas_open_module"));
+  if (entry != nullptr) return {};
+  const std::string cause = dlerror();  // NOLINT(concurrency-mt-unsafe): per thread in glibc.
+  return (cause.starts_with("libcu") ? "a CUDA library was not found: "
+                                     : "cannot load a module: ") +
+         cause;
 }
 
 Opened open_simulator(const Settings& settings, const host::Library& host) {
   Opened opened;
+  Entry entry = nullptr;
   const std::string path = find_module("sim");
-  if (path.empty()) {
-    opened.no_gpu = "libsemblas-sim.so is not installed near " + own_folder();
-  } else if (open_module(path, settings, host, opened)) {
-    return opened;
+  opened.no_gpu = path.empty() ? "libsemblas-sim.so is not installed near " + own_folder()
+                               : load_module(path, entry);
+  if (entry != nullptr) {
+    entry(settings, host, 0, opened);
+  } else {
+    warn("SEMBLAS_SIMULATE: " + opened.no_gpu);
   }
-  warn("SEMBLAS_SIMULATE: " + opened.no_gpu);
   return opened;
 }
 
 Opened open_cuda(const Settings& settings, const host::Library& host) {
+  const auto begin = std::chrono::steady_clock::now();
+  const auto path_of = [](int major) { return find_module("cuda" + std::to_string(major)); };
+  std::vector<int> installed{12, 13};
+  std::erase_if(installed, [&](int major) { return path_of(major).empty(); });
+  if (installed.empty()) return {.no_gpu = "no CUDA module is installed near " + own_folder()};
+
   Opened opened;
-  for (const char* name : {"cuda13", "cuda12"}) {
-    const std::string path = find_module(name);
-    if (path.empty() || !open_module(path, settings, host, opened)) continue;
-    if (!opened.no_gpu.starts_with(driver_too_old)) return opened;
-  }
-  if (opened.no_gpu.empty()) opened.no_gpu = "no CUDA module is installed near " + own_folder();
+  Entry entry = nullptr;
+  opened.no_gpu = load_best_module(installed, examine_cuda_machine(installed),
+                                   [&](int major) { return load_module(path_of(major), entry); });
+  const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - begin;
+  if (entry != nullptr) entry(settings, host, spent.count(), opened);
   return opened;
 }
 

@@ -66,8 +66,8 @@ void open_context(int ordinal) {
 class CudaDriver final : public Driver {
  public:
   /// Throws if no GPU starts.
-  CudaDriver(std::unique_ptr<Platform> platform, const Settings& settings)
-      : platform_(std::move(platform)), startup_(platform_->cores()) {
+  CudaDriver(std::unique_ptr<Platform> platform, const Settings& settings, double spent_seconds)
+      : platform_(std::move(platform)), startup_(platform_->cores(), spent_seconds) {
     const StartupClock::Charge charge(startup_);
     const BlockedSignals inherited;  // CUDA starts threads of its own.
     const int visible = count_visible_gpus();
@@ -151,11 +151,12 @@ class CudaDriver final : public Driver {
 }  // namespace semblas::device::cuda
 
 void semblas::device::semblas_open_module(const Settings& settings, const host::Library& host,
-                                          Opened& opened) noexcept {
+                                          double spent_seconds, Opened& opened) noexcept {
   try {
     std::unique_ptr<cuda::Platform> platform = cuda::open_platform(settings, host);
     opened.simulated = platform->simulated_profile();
-    opened.driver = std::make_unique<cuda::CudaDriver>(std::move(platform), settings);
+    opened.driver =
+        std::make_unique<cuda::CudaDriver>(std::move(platform), settings, spent_seconds);
   } catch (const DeviceError& error) {  // Having no GPU is no mistake of the user's.
     opened.no_gpu = error.what();
   } catch (const std::exception& error) {

@@ -9,7 +9,7 @@ namespace semblas::device::cuda {
 
 class StartupClock {
  public:
-  explicit StartupClock(Cores& cores) : cores_(cores) {}
+  StartupClock(Cores& cores, double seconds) : cores_(cores), seconds_(seconds) {}
 
   double seconds() const { return seconds_; }
 
@@ -37,7 +37,7 @@ class StartupClock {
 
  private:
   Cores& cores_;
-  std::atomic<double> seconds_ = 0;
+  std::atomic<double> seconds_;
 };
 
 }  // namespace semblas::device::cuda

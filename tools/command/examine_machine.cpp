@@ -107,6 +107,7 @@ std::string remedy_for(const std::string& no_gpu) {
            "an "
            "older toolkit.";
   }
+  if (says(device::gpu_too_old)) return "Build semblas with CUDA 12, or install the tarball.";
   if (says("stub")) return "Take the toolkit's stubs folder out of LD_LIBRARY_PATH.";
   if (says("library was not found")) return "Name the toolkit's lib64 folder in LD_LIBRARY_PATH.";
   if (says("module")) return "Install semblas again, where the CUDA Toolkit can be found.";
