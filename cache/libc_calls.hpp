@@ -1,7 +1,13 @@
 // Makes the program's mremap and ioctl work as if we had registered none of its memory.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <cstddef>
+
+#ifndef MREMAP_DONTUNMAP  // The kernel may be newer than the headers.
+#define MREMAP_DONTUNMAP 4
+#endif
 
 namespace semblas::cache {
 

@@ -1,7 +1,14 @@
 // Exports what lazy write-back needs: the program's two requests, and wrappers round the calls of
 // the C library that would turn a withheld page into zeros.
 #include <sched.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <climits>
+
+#include "cache/kernel/proc_file.hpp"
 #include "cache/lazy/desk.hpp"
 #include "include/semblas/semblas.h"
 #include "sched/program_state.hpp"
@@ -31,15 +38,30 @@ class Pause {
 
 bool is_needed(Word descriptor) { return lazy::depends_on(static_cast<int>(descriptor)); }
 
+/// Linux 5.9's, on every architecture.
+constexpr Word close_range_call = 436;
+
+Word close_from(int descriptor) {
+  const Word first = std::max(descriptor, 0);
+  if (syscall(close_range_call, first, Word{UINT_MAX}, Word{0}) == 0) return 0;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  // FDSize is the size of the table, which is far less than the limit in a container.
+  const Word end = cache::kernel::field_in("/proc/self/status", "FDSize:")
+                       .value_or(static_cast<Index>(limit.rlim_max));
+  for (Word number = first; number < end; ++number) syscall(SYS_close, number);
+  return 0;
+}
+
 }  // namespace
 
 SEMBLAS_WRAP(close, const Pause pause(is_needed(a)))
 SEMBLAS_WRAP(dup2, const Pause pause(is_needed(b)))
 SEMBLAS_WRAP(dup3, const Pause pause(is_needed(b)))
-SEMBLAS_WRAP(close_range, const Pause pause(true))
-SEMBLAS_WRAP(closefrom, const Pause pause(true))
+SEMBLAS_WRAP_NEW(close_range, const Pause pause(true), syscall(close_range_call, a, b, c))
+SEMBLAS_WRAP_NEW(closefrom, const Pause pause(true), close_from(static_cast<int>(a)))
 // These two run no fork handlers.
-SEMBLAS_WRAP(_Fork, const Pause pause(true))
+SEMBLAS_WRAP_NEW(_Fork, const Pause pause(true), fork())
 SEMBLAS_WRAP(clone, const Pause pause((c & CLONE_VM) == 0))
 
 }  // namespace semblas::exports

@@ -26,13 +26,16 @@ class NextFunction {
 
   /// Takes the loader's lock at first, so a constructor should call it before a signal handler can.
   void* find() {
-    if (address_.load(std::memory_order_relaxed) == nullptr) {
+    if (!is_sought_.load(std::memory_order_acquire)) {
       address_ = dlsym(RTLD_NEXT, name_);
       // The C library came before us, or is too old. The program must not find this error.
       if (address_ == nullptr) dlerror();
+      is_sought_ = true;
     }
     return address_.load(std::memory_order_relaxed);
   }
+
+  bool exists() { return find() != nullptr; }
 
   template <class Result = Word, class... Arguments>
   Result call(Arguments... arguments) {
@@ -42,6 +45,7 @@ class NextFunction {
  private:
   const char* name_;
   std::atomic<void*> address_ = nullptr;
+  std::atomic<bool> is_sought_ = false;
 };
 
 }  // namespace semblas::exports
@@ -63,4 +67,12 @@ class NextFunction {
   SEMBLAS_WRAPPER(name) {                         \
     first;                                        \
     return next_##name.call(a, b, c, d, e, f, g); \
+  }
+
+/// The same for a function that came after glibc 2.28. Where it is absent, callers who probe for it
+/// find ours, as do those who link a copy of their own privately. They get `substitute`.
+#define SEMBLAS_WRAP_NEW(name, first, substitute)                                       \
+  SEMBLAS_WRAPPER(name) {                                                               \
+    first;                                                                              \
+    return next_##name.exists() ? next_##name.call(a, b, c, d, e, f, g) : (substitute); \
   }

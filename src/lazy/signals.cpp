@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <csignal>
 #include <utility>
 
@@ -139,7 +140,7 @@ SEMBLAS_WRAPPER(sigprocmask) {
 SEMBLAS_WRAPPER(pthread_sigmask) {
   return change_mask(next_pthread_sigmask, static_cast<int>(a), as<sigset_t>(b), as<sigset_t>(c));
 }
-SEMBLAS_WRAP(pthread_attr_setsigmask_np, const OpenMask mask(b))
+SEMBLAS_WRAP_NEW(pthread_attr_setsigmask_np, const OpenMask mask(b), ENOSYS)
 SEMBLAS_WRAP(sigsuspend, const OpenMask mask(a))
 SEMBLAS_WRAP(ppoll, const OpenMask mask(d))
 SEMBLAS_WRAP(pselect, const OpenMask mask(f))

@@ -1,18 +1,25 @@
 // Wraps the calls that hand a buffer to the kernel, which would find a protected page and give up.
 // The C library's calls to itself pass wrappers by, so each way in has its own.
 #include <aio.h>
+#include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
+#include <cerrno>
 #include <climits>
 #include <cstdio>
+#include <cstdlib>
 #include <span>
 
 #include "src/lazy/attachment.hpp"
 
 namespace semblas::exports {
 namespace {
+
+// The kernel may be newer than the headers. These numbers are the same on every architecture.
+constexpr Word io_uring_enter = 426;
+constexpr Word io_uring_register = 427;
 
 /// Empty unless there is a reason to look. The kernel takes no more than IOV_MAX of anything.
 template <class T>
@@ -62,6 +69,16 @@ void bring_both(Word local, Word local_count, Word remote, Word remote_count) {
   bring_vector(remote, remote_count);
 }
 
+/// Like arc4random_buf, it has no way to fail but to end the process.
+Word fill_at_random(Word address, Word length) {
+  for (Word done = 0; done < length;) {
+    const Word count = getrandom(pointer_to(address + done), length - done, 0);
+    if (count < 0 && errno != EINTR) std::abort();
+    done += std::max<Word>(count, 0);
+  }
+  return 0;
+}
+
 void bring_for_call(Word number, Word second, Word third, Word fourth, Word fifth) {
   switch (number) {
     case SYS_read:
@@ -86,8 +103,8 @@ void bring_for_call(Word number, Word second, Word third, Word fourth, Word fift
     case SYS_process_vm_writev:
       return bring_both(second, third, fourth, fifth);
     case SYS_io_submit:
-    case SYS_io_uring_enter:
-    case SYS_io_uring_register:
+    case io_uring_enter:
+    case io_uring_register:
       return bring_home(0, -1);
     default:
       return;
@@ -157,7 +174,7 @@ SEMBLAS_WRAP(lio_listio64, bring_blocks(b, c))
 
 SEMBLAS_WRAP(getrandom, bring_home(a, b))
 SEMBLAS_WRAP(getentropy, bring_home(a, b))
-SEMBLAS_WRAP(arc4random_buf, bring_home(a, b))
+SEMBLAS_WRAP_NEW(arc4random_buf, bring_home(a, b), fill_at_random(a, b))
 SEMBLAS_WRAP(syscall, a == SYS_getrandom ? bring_home(b, c) : bring_for_call(a, c, d, e, f))
 
 }  // namespace semblas::exports
