@@ -6,11 +6,7 @@ option(SEMBLAS_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 set(SEMBLAS_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
 
 include(cmake/Folders.cmake)
-include(cmake/Cuda.cmake)
-
-find_package(Threads REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
+include(cmake/Dependencies.cmake)
 
 # Each folder uses only those before it.
 add_subdirectory(core)

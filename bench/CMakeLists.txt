@@ -1,4 +1,3 @@
-find_package(benchmark REQUIRED)
 find_library(SEMBLAS_OPENBLAS openblas REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp studies/*.cpp)

@@ -1,4 +1,4 @@
-semblas_folder(cache semblas_device)
+semblas_folder(cache semblas_device semblas_Boost_headers semblas_xxHash_headers)
 
 file(GLOB nested_sources CONFIGURE_DEPENDS kernel/*.cpp lazy/*.cpp)
 target_sources(semblas_cache PRIVATE ${nested_sources})

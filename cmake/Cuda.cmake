@@ -8,25 +8,48 @@ set(SEMBLAS_CUDA_ARCHITECTURES "" CACHE STRING
   "Compute capabilities to compile for, as in 80;90. The last also serves newer GPUs.")
 
 include(${CMAKE_CURRENT_LIST_DIR}/Toolkit.cmake)
-execute_process(COMMAND ${SEMBLAS_NVCC} --version OUTPUT_VARIABLE nvcc_banner)
-if(NOT nvcc_banner MATCHES "release (12|13)\\.")
-  message(FATAL_ERROR "${SEMBLAS_NVCC} is not of CUDA 12 or 13. Set CUDAToolkit_ROOT to one that is.")
+execute_process(COMMAND ${SEMBLAS_NVCC} --version OUTPUT_VARIABLE nvcc_banner ERROR_QUIET)
+if(NOT nvcc_banner MATCHES "release ((12|13)\\.[0-9]+)")
+  semblas_missing("the CUDA Toolkit, 12 or 13 (nvcc)"
+    "load its module, set CUDAToolkit_ROOT, or fetch it with: ${PROJECT_SOURCE_DIR}/tools/setup.sh cuda")
+  return()
 endif()
-set(SEMBLAS_CUDA_MAJOR ${CMAKE_MATCH_1})
+set(SEMBLAS_CUDA_VERSION ${CMAKE_MATCH_1})
+set(SEMBLAS_CUDA_MAJOR ${CMAKE_MATCH_2})
 
 block()
   file(REAL_PATH ${SEMBLAS_NVCC} nvcc)
   cmake_path(GET nvcc PARENT_PATH bin)
   cmake_path(GET bin PARENT_PATH root)
-  set(roots ${root} ${root}/targets/${CMAKE_SYSTEM_PROCESSOR}-linux ${root}/targets/sbsa-linux)
-  find_path(SEMBLAS_CUDA_INCLUDE cuda_runtime_api.h HINTS ${roots} PATH_SUFFIXES include REQUIRED)
-  find_path(SEMBLAS_CUBLAS_INCLUDE cublas_v2.h HINTS ${roots} PATH_SUFFIXES include REQUIRED)
-  find_path(SEMBLAS_CUSOLVER_INCLUDE cusolverDn.h HINTS ${roots} PATH_SUFFIXES include REQUIRED)
+  # NVIDIA's HPC SDK keeps the compiler, the runtime and the libraries in three folders.
+  set(roots ${root}/targets/${CMAKE_SYSTEM_PROCESSOR}-linux ${root}/targets/sbsa-linux ${root}
+    ${root}/../cuda/${SEMBLAS_CUDA_VERSION} ${root}/../math_libs/${SEMBLAS_CUDA_VERSION}
+    ${root}/../../math_libs/${SEMBLAS_CUDA_VERSION})
+
+  # The toolkit's own comes first, since the search paths may lead to another toolkit too.
+  function(semblas_cuda_part command variable file conda_package)
+    cmake_language(CALL ${command} ${variable} ${file}
+      HINTS ${roots} PATH_SUFFIXES include lib64 lib NO_DEFAULT_PATH)
+    cmake_language(CALL ${command} ${variable} ${file})
+    if(NOT ${variable})
+      semblas_missing("${file}, which the CUDA Toolkit in ${root} lacks"
+        "set CUDAToolkit_ROOT to a whole toolkit | conda-forge: ${conda_package}")
+    endif()
+  endfunction()
+  semblas_cuda_part(find_path SEMBLAS_CUDA_INCLUDE cuda_runtime_api.h cuda-cudart-dev)
+  semblas_cuda_part(find_path SEMBLAS_CUBLAS_INCLUDE cublas_v2.h libcublas-dev)
+  semblas_cuda_part(find_path SEMBLAS_CUSOLVER_INCLUDE cusolverDn.h libcusolver-dev)
+  semblas_cuda_part(find_library SEMBLAS_CUDART libcudart_static.a cuda-cudart-static)
+  semblas_cuda_part(find_library SEMBLAS_CUBLAS libcublas.so.${SEMBLAS_CUDA_MAJOR} libcublas)
   find_path(SEMBLAS_NVTX_INCLUDE nvtx3/nvToolsExt.h
     HINTS ${roots} PATH_SUFFIXES include NO_DEFAULT_PATH)
-  find_library(SEMBLAS_CUDART libcudart_static.a HINTS ${roots} PATH_SUFFIXES lib64 lib REQUIRED)
-  find_library(SEMBLAS_CUBLAS libcublas.so.${SEMBLAS_CUDA_MAJOR}
-    HINTS ${roots} PATH_SUFFIXES lib64 lib REQUIRED)
+
+  execute_process(COMMAND ${SEMBLAS_NVCC} -ccbin ${CMAKE_CXX_COMPILER} -E -x cu /dev/null
+    OUTPUT_QUIET ERROR_VARIABLE complaint)
+  if(complaint MATCHES "unsupported (GNU|clang) version! ([^!]*) are not supported")
+    semblas_missing("a compiler that CUDA ${SEMBLAS_CUDA_VERSION} accepts, which ${CMAKE_CXX_COMPILER} is not"
+      "it refuses ${CMAKE_MATCH_2}; set CC and CXX to an older one, or use a newer toolkit")
+  endif()
 endblock()
 
 add_library(semblas_cuda_headers INTERFACE)
@@ -41,6 +64,9 @@ function(semblas_nvcc target source)
     set(architectures 75)
   elseif(NOT architectures)
     set(architectures 75 80 89 90)
+    if(SEMBLAS_CUDA_MAJOR EQUAL 12)
+      list(PREPEND architectures 70)
+    endif()
   endif()
   list(GET architectures -1 newest)
   list(TRANSFORM architectures REPLACE ".+" "-gencode=arch=compute_\\0,code=sm_\\0")
@@ -62,12 +88,9 @@ endfunction()
 function(semblas_module target output_name)
   set(exports ${PROJECT_SOURCE_DIR}/device/cuda/exports.map)
   add_library(${target} MODULE ${ARGN})
-  target_link_libraries(${target} PRIVATE semblas_backend)
+  target_link_libraries(${target} PRIVATE semblas_backend semblas_own_runtime)
   target_link_options(${target} PRIVATE
     -shared-libgcc LINKER:-z,defs LINKER:--gc-sections LINKER:--version-script=${exports})
-  if(NOT SEMBLAS_SANITIZE)  # Sanitizers must see every new, delete and throw.
-    target_link_options(${target} PRIVATE -static-libstdc++)
-  endif()
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${output_name} LINK_DEPENDS ${exports}
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/semblas)
   install(TARGETS ${target} LIBRARY DESTINATION lib/semblas)

@@ -7,13 +7,19 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)  # As in many a project that fetches us.
+  string(PREPEND CMAKE_CXX_FLAGS "${CMAKE_CXX_FLAGS_RELEASE} ")
+endif()
 
 # The build tree has the layout of an installation, so that the library finds its modules in both.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
+# A RUNPATH yields to LD_LIBRARY_PATH, and so to modules. Some linkers write an RPATH by default.
+add_link_options(LINKER:--enable-new-dtags)
+
 # Warnings are errors with CI's compiler. What another finds to say must not stop an installation.
-set(werror "$<$<AND:$<CXX_COMPILER_ID:GNU>,$<VERSION_LESS:$<CXX_COMPILER_VERSION>,13>>:-Werror>")
+set(werror "$<$<AND:$<CXX_COMPILER_ID:GNU>,$<CXX_COMPILER_VERSION:12.2.0>>:-Werror>")
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wshadow;${werror};-ffunction-sections>"
   $<$<COMPILE_LANGUAGE:C,CXX>:-Wno-missing-field-initializers>)
 if(SEMBLAS_SANITIZE)
@@ -21,6 +27,13 @@ if(SEMBLAS_SANITIZE)
     "$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${SEMBLAS_SANITIZE};-fno-sanitize-recover=all>")
   add_link_options(-fsanitize=${SEMBLAS_SANITIZE})
   include(${CMAKE_CURRENT_LIST_DIR}/Precompiled.cmake)
+endif()
+
+# What is installed links this, so that it neither needs the compiler's libstdc++ nor clashes with
+# a program's. But sanitizers must see every new, delete and throw.
+add_library(semblas_own_runtime INTERFACE)
+if(NOT SEMBLAS_SANITIZE)
+  target_link_options(semblas_own_runtime INTERFACE -static-libstdc++)
 endif()
 
 # semblas_folder(NAME [LIBRARY...]): the static library semblas_NAME, of this folder's sources.

@@ -6,8 +6,37 @@ include(CMakePackageConfigHelpers)
 configure_file(${CMAKE_CURRENT_LIST_DIR}/semblas.pc.in semblas.pc @ONLY)
 write_basic_package_version_file(semblas-config-version.cmake COMPATIBILITY SameMinorVersion)
 
+configure_file(${PROJECT_SOURCE_DIR}/packaging/modulefile.in modulefile @ONLY)
+
+install(FILES ${PROJECT_BINARY_DIR}/modulefile
+  DESTINATION share/modulefiles/semblas RENAME ${PROJECT_VERSION})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/semblas DESTINATION include)
 install(FILES ${PROJECT_BINARY_DIR}/semblas.pc DESTINATION lib/pkgconfig)
 install(FILES ${CMAKE_CURRENT_LIST_DIR}/semblas-config.cmake
   ${PROJECT_BINARY_DIR}/semblas-config-version.cmake DESTINATION lib/cmake/semblas)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/semblas)
+
+# A project that builds us as its own part, as FetchContent does, gets the same names.
+target_include_directories(semblas INTERFACE ${PROJECT_SOURCE_DIR}/include)
+add_library(semblas::semblas ALIAS semblas)
+foreach(name IN ITEMS blas cblas lapack)
+  add_library(semblas::${name} ALIAS semblas_stand_in_${name})
+endforeach()
+if(TARGET semblas-mp)
+  add_library(semblas_mp_interface INTERFACE)
+  target_include_directories(semblas_mp_interface INTERFACE
+    ${PROJECT_SOURCE_DIR}/include ${SEMBLAS_MPC_HEADERS})
+  target_link_libraries(semblas_mp_interface INTERFACE semblas-mp mpc ${SEMBLAS_MPFR} ${SEMBLAS_GMP})
+  add_library(semblas::mp ALIAS semblas_mp_interface)
+endif()
+if(NOT PROJECT_IS_TOP_LEVEL)
+  # It may build only what it links, and these are loaded at run time.
+  foreach(module IN ITEMS semblas_cuda_module semblas_sim_module)
+    if(TARGET ${module})
+      add_dependencies(semblas ${module})
+    endif()
+  endforeach()
+  foreach(name IN ITEMS cblas lapack)
+    target_link_libraries(semblas_stand_in_${name} INTERFACE semblas_stand_in_blas)
+  endforeach()
+endif()

@@ -9,10 +9,10 @@ function(semblas_accepts_nvcc result nvcc)
   endif()
 endfunction()
 
+find_program(SEMBLAS_NVCC nvcc VALIDATOR semblas_accepts_nvcc NO_DEFAULT_PATH
+  HINTS ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT ENV CUDA_HOME ENV CUDA_PATH PATH_SUFFIXES bin)
 find_program(SEMBLAS_NVCC nvcc VALIDATOR semblas_accepts_nvcc
-  HINTS ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT ENV CUDA_HOME ENV CUDA_PATH
   PATHS /usr/local/cuda /opt/cuda ${CMAKE_CURRENT_LIST_DIR}/../.deps/cuda PATH_SUFFIXES bin)
-if(NOT SEMBLAS_NVCC)
-  message(FATAL_ERROR
-    "No nvcc of CUDA 12 or 13 was found. Run tools/setup.sh, or set CUDAToolkit_ROOT.")
+if(CMAKE_SCRIPT_MODE_FILE AND NOT SEMBLAS_NVCC)
+  message(FATAL_ERROR "No nvcc of CUDA 12 or 13 was found.")
 endif()

@@ -1,1 +1,1 @@
-semblas_folder(core fmt::fmt-header-only nlohmann_json::nlohmann_json Threads::Threads)
+semblas_folder(core semblas_fmt_headers semblas_nlohmann_json_headers Threads::Threads)

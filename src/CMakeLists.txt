@@ -1,12 +1,13 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(semblas SHARED gates.S ${sources})
-target_link_libraries(semblas PRIVATE semblas_refine semblas_lapack semblas_blas semblas_host)
+target_link_libraries(semblas PRIVATE semblas_refine semblas_lapack semblas_blas semblas_host
+  semblas_own_runtime)
 # It never unloads, since threads, exit handlers and other libraries' jump slots point into it.
 target_link_options(semblas PRIVATE -shared-libgcc LINKER:-z,nodelete LINKER:--gc-sections
   LINKER:--as-needed LINKER:--exclude-libs,ALL
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-if(NOT SEMBLAS_SANITIZE)  # Sanitizers must see every new, delete and throw.
-  target_link_options(semblas PRIVATE -static-libstdc++ LINKER:-z,defs)
+if(NOT SEMBLAS_SANITIZE)
+  target_link_options(semblas PRIVATE LINKER:-z,defs)
 endif()
 set_target_properties(semblas PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 install(TARGETS semblas LIBRARY DESTINATION lib)

@@ -1,5 +1,3 @@
-find_package(GTest REQUIRED)
-
 # What the tests labelled "unit" and "threads" need: all that the sanitizers' presets build.
 add_custom_target(unit_programs)
 add_custom_target(threads_programs)

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Installs what is missing, and nothing else.
 #
-# usage: tools/setup.sh [demo] [test] [lint] [bundle]
+# usage: tools/setup.sh [demo] [test] [lint] [bundle] [deb] [aarch64] | cuda
 #
 # What the library needs is always included. Debian's packages go into the system, through sudo if
 # need be; the CUDA Toolkit, where there is none, and the Python linters go into .deps/.
+# `cuda` fetches the toolkit alone, and needs no root.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -72,12 +73,16 @@ for group in "$@"; do
     test) packages+=("${test_packages[@]}") ;;
     lint) packages+=("${lint_packages[@]}") ;;
     bundle) packages+=(xz-utils) ;;
+    deb) packages+=(dpkg-dev) ;;
+    aarch64) packages+=(g++-aarch64-linux-gnu qemu-user python3-pip jq) ;;
+    cuda) packages=() ;;
     *)
-      echo "usage: tools/setup.sh [demo] [test] [lint] [bundle]" >&2
+      echo "usage: tools/setup.sh [demo] [test] [lint] [bundle] [deb] [aarch64] | cuda" >&2
       exit 2
       ;;
   esac
 done
-install_packages "${packages[@]}"
+((${#packages[@]} == 0)) || install_packages "${packages[@]}"
+command -v cmake >/dev/null || fail "CMake 3.25 or later is needed; try: pip install --user cmake"
 cmake -P cmake/Toolkit.cmake 2>/dev/null || install_toolkit
 [[ " $* " != *" lint "* ]] || install_linters

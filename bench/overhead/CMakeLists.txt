@@ -1,5 +1,5 @@
 add_executable(semblas-overhead overhead.cpp)
-target_compile_definitions(semblas-overhead PRIVATE SEMBLAS_HOST_LIBRARY="${SEMBLAS_HOST_LIBRARY}")
+target_compile_definitions(semblas-overhead PRIVATE SEMBLAS_HOST_LIBRARY="${SEMBLAS_HOST_NAME}")
 target_link_libraries(semblas-overhead PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(semblas-overhead PROPERTIES BUILD_RPATH $ORIGIN/../lib)
 add_dependencies(semblas-overhead semblas_stand_ins)

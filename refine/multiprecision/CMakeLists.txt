@@ -19,7 +19,8 @@ target_link_libraries(semblas_own_lapack INTERFACE
   semblas semblas_stand_in_lapack semblas_stand_in_blas)
 
 add_library(semblas-mp SHARED $<TARGET_OBJECTS:semblas_multiprecision>)
-target_link_libraries(semblas-mp PRIVATE semblas_multiprecision semblas_own_lapack)
+target_link_libraries(semblas-mp PRIVATE semblas_multiprecision semblas_own_lapack
+  semblas_own_runtime)
 target_link_options(semblas-mp PRIVATE LINKER:--gc-sections
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(semblas-mp PROPERTIES

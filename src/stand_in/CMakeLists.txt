@@ -21,20 +21,11 @@ semblas_stand_in(cblas cblas.S)
 semblas_stand_in(lapack lapack.S)
 semblas_stand_in(semblas-lbt julia.S)
 
-# As a dependency, the host shares the scope of the module that loaded us: it finds that module's
-# xerbla, and its calls to the BLAS come back to us. One that has our own soname cannot be one.
-cmake_path(GET SEMBLAS_HOST_LIBRARY FILENAME host_file)
-if(host_file MATCHES "^lib(blas|lapack)\\.so")
-  set(host "")
-elseif(IS_ABSOLUTE ${SEMBLAS_HOST_LIBRARY})
-  set(host ${SEMBLAS_HOST_LIBRARY})
-else()
-  set(host -l:${SEMBLAS_HOST_LIBRARY})
-endif()
-
 target_link_libraries(semblas_stand_in_cblas PRIVATE semblas_stand_in_blas)
 target_link_libraries(semblas_stand_in_lapack PRIVATE semblas_stand_in_blas)
 foreach(name IN ITEMS blas cblas lapack)
-  target_link_libraries(semblas_stand_in_${name} PRIVATE ${host})
+  # As a dependency, the host shares the scope of the module that loaded us: it finds that module's
+  # xerbla, and its calls to the BLAS come back to us.
+  target_link_libraries(semblas_stand_in_${name} PRIVATE ${SEMBLAS_HOST_LINK})
   set_target_properties(semblas_stand_in_${name} PROPERTIES SOVERSION 3)
 endforeach()

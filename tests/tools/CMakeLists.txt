@@ -1,4 +1,5 @@
 add_test(NAME installation COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installation.sh ${PROJECT_BINARY_DIR})
+add_test(NAME configuration COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/configuration.sh)
 
 # The benchmarks check every result, so their rehearsal tests them and the library both.
 add_test(NAME bench_rehearsed COMMAND semblas-bench

@@ -25,3 +25,16 @@ consumer/consumer
 read -a flags < <(PKG_CONFIG_PATH="$prefix/lib/pkgconfig" pkgconf --cflags --libs semblas)
 cc "$here/consumer/consumer.c" "${flags[@]}" -o by_pkg_config
 ./by_pkg_config
+
+# The CUDA module is loaded only where it suits the driver. On this mock it then finds no GPU.
+unset SEMBLAS_SIMULATE
+cc -shared -fPIC "$here/mock_driver.c" -o libcuda.so.1
+doctor() {
+  DRIVER=$1 CAPABILITY=$2 LD_LIBRARY_PATH=$PWD LD_DEBUG=files "$prefix/bin/semblas" doctor &>log || true
+  grep -c 'calling init: .*libsemblas-cuda' log || true
+}
+[[ $(doctor 13000 90) == 1 ]]
+[[ $(doctor 13000 37) == 0 ]]
+grep -q 'the GPU is too old' log
+[[ $(doctor 11080 80) == 0 ]]
+grep -q 'driver is too old' log

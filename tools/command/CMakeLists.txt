@@ -1,9 +1,8 @@
-find_package(CLI11 REQUIRED)
-
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(semblas_command ${sources})
 set_target_properties(semblas_command PROPERTIES OUTPUT_NAME semblas)
-target_link_libraries(semblas_command PRIVATE semblas_lapack semblas_sim_profile CLI11::CLI11)
+target_link_libraries(semblas_command PRIVATE semblas_lapack semblas_sim_profile semblas_CLI11_headers
+  semblas_own_runtime)
 target_link_options(semblas_command PRIVATE LINKER:--gc-sections)
 # The parser runs once, and optimizing it would double the time that this folder takes to build.
 set_source_files_properties(main.cpp PROPERTIES

@@ -7,7 +7,8 @@ target_link_libraries(semblas_matrix_market PUBLIC semblas_multiprecision)
 
 # What `semblas solve` becomes, so that the other commands load neither a BLAS nor MPFR.
 add_executable(semblas-solve main.cpp)
-target_link_libraries(semblas-solve PRIVATE semblas_matrix_market semblas_own_lapack)
+target_link_libraries(semblas-solve PRIVATE semblas_matrix_market semblas_own_lapack
+  semblas_own_runtime)
 set_target_properties(semblas-solve PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/semblas
   BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/..;$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)

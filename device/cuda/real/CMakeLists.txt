@@ -4,6 +4,5 @@ target_link_libraries(semblas_cuda_module PRIVATE ${SEMBLAS_CUDART} ${SEMBLAS_CU
 
 # A RUNPATH, which LD_LIBRARY_PATH overrides, leads to the libraries that it was built with.
 cmake_path(GET SEMBLAS_CUBLAS PARENT_PATH cublas_folder)
-target_link_options(semblas_cuda_module PRIVATE LINKER:--enable-new-dtags)
 set_target_properties(semblas_cuda_module PROPERTIES
   INSTALL_RPATH ${cublas_folder} BUILD_WITH_INSTALL_RPATH ON)

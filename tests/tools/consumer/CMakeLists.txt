@@ -1,6 +1,12 @@
 cmake_minimum_required(VERSION 3.16)
 project(consumer C)
 
-find_package(semblas 0.1 REQUIRED)
+if(SEMBLAS_URL)
+  include(FetchContent)
+  FetchContent_Declare(semblas GIT_REPOSITORY ${SEMBLAS_URL} GIT_TAG ${SEMBLAS_COMMIT})
+  FetchContent_MakeAvailable(semblas)
+else()
+  find_package(semblas 0.1 REQUIRED)
+endif()
 add_executable(consumer consumer.c)
 target_link_libraries(consumer PRIVATE semblas::semblas semblas::blas)
