@@ -12,6 +12,8 @@ namespace {
 constexpr Index tile_bytes = Index{256} << 10;
 /// Hashed tiles are cut in both directions, so that most of a sub-matrix has digests of its own.
 constexpr Index hashed_column_bytes = 4096;
+/// Short columns make a tile no wider than others, unless it would be too small to hash well.
+constexpr Index least_hashed_tile_bytes = Index{32} << 10;
 
 }  // namespace
 
@@ -22,7 +24,10 @@ Staging::Staging(Lease& lease, const Zone& zone, bool hashes, device::Cores& cor
   const Index column_bytes =
       hashes ? std::max(hashed_column_bytes, tile_bytes / host_.cols) : tile_bytes;
   const Index rows = std::min(host_.rows, column_bytes / size);
-  const Index cols = std::max<Index>(tile_bytes / (rows * size), 1);
+  const Index own_bytes = hashes ? std::clamp(rows * size * (tile_bytes / hashed_column_bytes),
+                                              least_hashed_tile_bytes, tile_bytes)
+                                 : tile_bytes;
+  const Index cols = std::max<Index>(own_bytes / (rows * size), 1);
   work_ = {.copied_bytes = zone.count() * size, .node = node};
 
   Ledger& ledger = lease.region->ledger;

@@ -58,6 +58,20 @@ TEST_P(Reuse, OneChangedElementResendsLittle) {
   EXPECT_EQ(runtime.uploads_of(problem.call), 0);
 }
 
+// As HPL's back substitution reads the rows of U that trsm has left.
+TEST_P(Reuse, SquareBlocksOfAShortWideResultAreResident) {
+  TestRuntime runtime(test::always(1, GetParam()));
+  const Problem problem({}, Element::d, 128, 512, 4, 0);
+  const PagedMatrix x(Element::d, 128, 1);
+  const PagedMatrix y(Element::d, 128, 1);
+  runtime.run(problem.call);
+  for (Index j = 0; j < 512; j += 128) {
+    const Index sent =
+        runtime.uploads_of({.a = problem.c.block({0, 128}, {j, j + 128}), .b = x, .c = y});
+    EXPECT_LE(sent, x.bytes()) << j;
+  }
+}
+
 TEST_P(Reuse, PartsThatWereSentApartServeAsAWhole) {
   TestRuntime runtime(test::always(1, GetParam()));
   const Problem problem({}, Element::d, 96, 96, 96);
