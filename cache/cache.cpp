@@ -17,7 +17,7 @@ Cache::Cache(const Settings& settings, device::Driver& driver, device::Pipeline&
     : driver_(driver),
       pipeline_(pipeline),
       transfers_(driver, pipeline),
-      lazy_(driver, pipeline, directory_),
+      lazy_(driver, pipeline, timeline, directory_),
       storage_(settings, driver, pipeline, timeline, transfers_, lazy_),
       detector_(settings.tracking, driver, timeline, directory_) {}
 

@@ -1,5 +1,7 @@
 #include "cache/lazy/courier.hpp"
 
+#include <utility>
+
 #include "cache/lazy/withholder.hpp"
 #include "cache/staging.hpp"
 
@@ -29,10 +31,21 @@ void Courier::dispatch() {
     shipment.staged = ring_->take(from.bytes());
     ++dispatched_;
     device::Stream& stream = driver_.gpu(replica.gpu).stream(lane.kind());
+    if (timeline_.times_steps()) shipment.begin = stream.record(true);
     stream.download(from, {shipment.staged, from.rows, from.cols, from.rows, from.element});
     replica.owed_by->bytes_to_host += from.bytes();
-    shipment.end = stream.record(false);
+    shipment.end = stream.record(timeline_.times_steps());
   }
+}
+
+void Courier::note_arrival(Shipment& shipment) {
+  if (shipment.begin.handle == nullptr) return;
+  const Replica& replica = *shipment.parcel.from;
+  device::Step step;
+  step.name = "lazy download";
+  step.amount = static_cast<double>(replica.view(shipment.parcel.zone).bytes());
+  timeline_.add({replica.gpu, device::StreamKind::download}, step, shipment.begin, shipment.end, 0);
+  driver_.gpu(replica.gpu).recycle(std::exchange(shipment.begin, {}));
 }
 
 bool Courier::await(Index count) noexcept {
@@ -41,6 +54,7 @@ bool Courier::await(Index count) noexcept {
     for (Index i = 0; i < count; ++i) {
       if (i >= dispatched_) return false;
       if (!pipeline_.outwait(shipments_[i].parcel.from->gpu, shipments_[i].end)) return false;
+      note_arrival(shipments_[i]);
     }
     return true;
   } catch (const std::exception&) {
@@ -56,7 +70,9 @@ void Courier::unpack(Index shift) {
   Lease lease{.statistics = replica.owed_by, .region = replica.region, .keeps_digests = true};
   Staging staging(lease, shipment.parcel.zone, true, driver_.cores(), gpu.info().node);
   staging.displace(shift);
+  const double begin_seconds = driver_.cores().now();
   staging.unpack(shipment.staged);
+  timeline_.add_host("unpack", static_cast<double>(staging.bytes()), begin_seconds);
   staging.settle();
   gpu.recycle(shipment.end);
   ring_->give_back_oldest();
@@ -73,7 +89,9 @@ void Courier::cancel() noexcept {
     } catch (const std::exception&) {
       pipeline_.defer_error(true);
     }
-    if (shipment.end.handle != nullptr) gpu.recycle(shipment.end);
+    for (const device::Event event : {shipment.begin, shipment.end}) {
+      if (event.handle != nullptr) gpu.recycle(event);
+    }
   }
   shipments_.clear();
   dispatched_ = 0;

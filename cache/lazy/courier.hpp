@@ -19,8 +19,8 @@ class Courier {
   };
   using Parcels = std::vector<Parcel>;
 
-  Courier(device::Driver& driver, device::Pipeline& pipeline)
-      : driver_(driver), pipeline_(pipeline) {}
+  Courier(device::Driver& driver, device::Pipeline& pipeline, device::Timeline& timeline)
+      : driver_(driver), pipeline_(pipeline), timeline_(timeline) {}
 
   /// Pins the memory that downloads need. Throws DeviceError.
   void prepare(int gpu);
@@ -37,13 +37,16 @@ class Courier {
   struct Shipment {
     Parcel parcel;
     std::byte* staged = nullptr;
+    device::Event begin;  ///< Until the timeline has it, if that times steps.
     device::Event end;
   };
 
   void dispatch();
+  void note_arrival(Shipment& shipment);
 
   device::Driver& driver_;
   device::Pipeline& pipeline_;
+  device::Timeline& timeline_;
   std::optional<device::Ring> ring_;
   std::deque<Shipment> shipments_;
   Index dispatched_ = 0;

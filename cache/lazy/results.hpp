@@ -19,8 +19,9 @@ namespace semblas::cache::lazy {
 /// driver scope. They do not throw for a GPU's error, which the pipeline's next poll does.
 class Results {
  public:
-  Results(device::Driver& driver, device::Pipeline& pipeline, Directory& directory)
-      : pipeline_(pipeline), directory_(directory), courier_(driver, pipeline) {}
+  Results(device::Driver& driver, device::Pipeline& pipeline, device::Timeline& timeline,
+          Directory& directory)
+      : pipeline_(pipeline), directory_(directory), courier_(driver, pipeline, timeline) {}
 
   /// Until then every result is eager. With `learns`, only those are withheld for which it pays.
   void enable(Withholder& withholder, SafeMemory memory, bool learns);
