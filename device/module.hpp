@@ -10,6 +10,8 @@ namespace semblas::device {
 /// How Opened::no_gpu begins when the module of an older CUDA might work.
 inline constexpr std::string_view driver_too_old = "the NVIDIA driver is too old";
 inline constexpr std::string_view gpu_too_old = "the GPU is too old";
+/// How it begins when there is a GPU, but none would start.
+inline constexpr std::string_view gpu_failed = "GPU ";
 
 /// The path of libsemblas-NAME.so, as seen from lib/, lib/semblas/ or bin/; empty if there is none.
 std::string find_module(const std::string& name);

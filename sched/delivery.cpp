@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "cache/lazy/hooks.hpp"
+#include "core/stopwatch.hpp"
 #include "core/warning.hpp"
 #include "device/local_rank.hpp"
 #include "sched/program_state.hpp"
@@ -115,6 +116,7 @@ void Delivery::finish(device::Lock& lock) {
 void Delivery::perform(device::Lock& lock, FunctionRef<void()> work) {
   // After finish() CUDA may have gone, and only pages that are lost are left.
   if (is_finished_) return work();
+  const Stopwatch stopwatch(runtime_.statistics);  // The program waits, though it is in no call.
   const DriverScope scope(*runtime_.driver, "write-back");
   if (runtime_.running_calls++ == 0) runtime_.busy_since_seconds = runtime_.working_seconds();
   try {
@@ -128,6 +130,7 @@ void Delivery::perform(device::Lock& lock, FunctionRef<void()> work) {
   if (--runtime_.running_calls == 0) {
     runtime_.statistics.offload_seconds += runtime_.working_seconds() - runtime_.busy_since_seconds;
   }
+  stopwatch.stop();
 }
 
 void Delivery::answer_requests() {

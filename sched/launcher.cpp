@@ -7,11 +7,15 @@
 #include <chrono>
 #include <cstdlib>
 #include <memory>
+#include <stdexcept>
+#include <string>
 #include <system_error>
 #include <thread>
 
 #include "cache/libc_calls.hpp"
+#include "core/warning.hpp"
 #include "device/blocked_signals.hpp"
+#include "device/module.hpp"
 #include "device/program_cuda.hpp"
 #include "device/real_cores.hpp"
 #include "sched/program_state.hpp"
@@ -103,6 +107,8 @@ Stage start_runtime(const host::Library& host) noexcept {
     device::Opened opened = device::open_driver(settings(), host);
     statistics().set(&Setup::simulated, opened.simulated);
     statistics().set(&Setup::no_gpu, opened.no_gpu);
+    // Having no GPU is no news to the user, but having one that fails is.
+    if (opened.no_gpu.starts_with(device::gpu_failed)) throw std::runtime_error(opened.no_gpu);
     if (!opened.driver) return Stage::no_gpu;
     const bool is_wrapped = cache::libc_calls_reach_us();
     if (chosen.tracking == Tracking::automatic && !is_wrapped) chosen.tracking = Tracking::hash;
@@ -110,6 +116,7 @@ Stage start_runtime(const host::Library& host) noexcept {
     runtime->delivery = Delivery::open(*runtime, is_wrapped);
   } catch (const std::exception& error) {
     statistics().set(&Setup::no_gpu, error.what());
+    warn(std::string(error.what()) + "; the CPU takes all calls");
     return Stage::no_gpu;
   }
   return std::atexit(shut_down) == 0 ? Stage::running : Stage::no_gpu;

@@ -1,9 +1,9 @@
 #include "sched/offload.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <string>
 
+#include "core/stopwatch.hpp"
 #include "core/warning.hpp"
 #include "sched/decision.hpp"
 #include "sched/launcher.hpp"
@@ -12,6 +12,10 @@
 
 namespace semblas::sched {
 namespace {
+
+/// What the model says that the host alone would take for the large calls that this thread has
+/// made.
+constinit thread_local double modelled_host_seconds = 0;
 
 /// Whether a result shares memory with another operand, which no routine allows and yet some
 /// programs rely on. Matrices of different layouts count as sharing if they interleave.
@@ -138,7 +142,9 @@ std::optional<HostReason> Attempt::run_checked(device::Lock& lock, Decision& dec
   ++counters.offloaded_calls;
   counters.flops += call_.host_work().flops;
   counters.offloaded_flops += std::min(graph.device_flops(), call_.host_work().flops);
-  counters.replaced_seconds += runtime_.model.host_seconds(call_.host_work());
+  const double replaced_seconds = runtime_.model.host_seconds(call_.host_work());
+  counters.replaced_seconds += replaced_seconds;
+  modelled_host_seconds += replaced_seconds;
   counters.bytes_reused += decision.reused_bytes();
   for (const Operand& operand : operands_)
     counters.bytes_reused -= graph.lease_of(operand).outdated_bytes;
@@ -215,11 +221,26 @@ void forward_timed(Runtime& runtime, const Call& call, const Caller& caller, Hos
   caller.statistics.count_on_host(reason, work.flops);
   fetch_in_bulk(call);
   device::Cores& cores = runtime.driver->cores();
+  const Stopwatch stopwatch(runtime.statistics);
+  const double modelled_before = modelled_host_seconds;
   const double begin_seconds = cores.now();
-  cores.run(work, 1, [&](Index /*part*/) { caller.forward(); });
+  double inner_seconds = 0;
+  cores.run(work, 1, [&](Index /*part*/) {
+    inner_seconds = -cores.now();
+    caller.forward();
+    inner_seconds += cores.now();
+  });
   const ProgramState program_state;
-  const double seconds = cores.now() - begin_seconds;
-  caller.statistics.host_seconds += seconds;
+  double seconds = cores.now() - begin_seconds;
+  // The large calls that the host's routine makes are counted under their own names.
+  if (runtime.settings.simulate.empty()) {
+    caller.statistics.host_seconds += stopwatch.own_seconds();
+  } else {
+    seconds -= inner_seconds;  // The simulator has charged those on top of the whole routine.
+    const double counted_seconds = modelled_host_seconds - modelled_before;
+    caller.statistics.host_seconds += std::max(seconds - counted_seconds, 0.);
+    modelled_host_seconds = modelled_before + std::max(seconds, counted_seconds);
+  }
   const device::Lock lock(runtime.mutex, std::try_to_lock);
   if (lock && !runtime.settings.reproducible && call.teaches_model()) {
     runtime.model.learn_from_host(work, seconds);
@@ -230,12 +251,13 @@ void forward_timed(Runtime& runtime, const Call& call, const Caller& caller, Hos
 void forward_timed(const Call& call, const Caller& caller, HostReason reason) {
   caller.statistics.count_on_host(reason, call.host_work().flops);
   const Recording recording(call, caller.name);
-  const auto begin = std::chrono::steady_clock::now();
+  const Stopwatch stopwatch(statistics());
+  const double begin_seconds = real_seconds();
   caller.forward();
   const ProgramState program_state;
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - begin;
-  caller.statistics.host_seconds += elapsed.count();
-  if (reason == HostReason::not_started) note_host_call(call, caller, elapsed.count());
+  const double seconds = real_seconds() - begin_seconds;
+  caller.statistics.host_seconds += stopwatch.own_seconds();
+  if (reason == HostReason::not_started) note_host_call(call, caller, seconds);
 }
 
 std::optional<HostReason> barred_by(const Settings& settings, const Caller& caller) {

@@ -5,35 +5,38 @@
 
 #include "core/keep_errno.hpp"
 #include "core/settings.hpp"
+#include "core/stopwatch.hpp"
 #include "src/decoders.hpp"
 
 namespace semblas::exports {
 namespace {
 
-constinit thread_local double seconds_in_calls = 0;
+/// Where the innermost running TimedCall lies on the stack, or 0. One that xerbla has thrown or
+/// jumped past stays here until a call is made from no deeper.
+constinit thread_local Index innermost_call = 0;
 
-/// Changes nothing until it is stopped, and has no destructor: xerbla may throw or longjmp past it.
-class Stopwatch {
+/// Has no destructor, so it must be ended by stop() or drop().
+class TimedCall {
  public:
+  TimedCall() : outer_(address_of(this) < innermost_call ? innermost_call : 0) {
+    innermost_call = address_of(this);
+  }
+
+  bool is_nested() const { return outer_ != 0; }
+  /// Leaves its time to whatever made the call.
+  void drop() const { innermost_call = outer_; }
   /// Counts and returns the call's own time, which leaves out the timed calls inside it.
   double stop(RoutineStatistics& routine, const Shape& shape) const {
-    const double all = real_seconds() - begin_seconds_;
-    const double own = std::max(all - (seconds_in_calls - seconds_in_calls_), 0.);
-    seconds_in_calls = seconds_in_calls_ + all;
-    // The longest chain of calls, each of which began after the one before had ended.
-    Sum& chain = statistics().library_seconds;
-    const double longer = chain_seconds_ + all;
-    for (double old = chain; old < longer && !chain.compare_exchange_weak(old, longer);) {
-    }
+    drop();
+    const double own = stopwatch_.stop();
     routine.elapsed_seconds += own;
     routine.shapes.add(shape, own);
     return own;
   }
 
  private:
-  double seconds_in_calls_ = seconds_in_calls;
-  double chain_seconds_ = statistics().library_seconds;
-  double begin_seconds_ = real_seconds();
+  Index outer_;
+  Stopwatch stopwatch_{statistics()};
 };
 
 /// What a decoder leaves for the function that its gate jumps to.
@@ -49,10 +52,10 @@ constinit thread_local Handover handover{};
 template <class... Word>
 void forward_timed(Word... words) {
   const Handover call = handover;
-  const Stopwatch stopwatch;
+  const TimedCall timed;
   reinterpret_cast<void (*)(Word...)>(call.target)(words...);
   const KeepErrno keep_errno;
-  call.routine->host_seconds += stopwatch.stop(*call.routine, call.shape);
+  call.routine->host_seconds += timed.stop(*call.routine, call.shape);
 }
 
 template <std::size_t... word>
@@ -64,17 +67,20 @@ void* forwarder(std::index_sequence<word...> /*words*/) {
 
 void* serve_timed(Entry& entry) {
   if (settings().report.empty() || host::in_own_call()) return entry.routine().serve(entry);
-  const Stopwatch stopwatch;
+  const TimedCall timed;
   void* const next = entry.routine().serve(entry);
-  if (next != nullptr) return next;
+  const std::optional<HostReason> reason = entry.reason_to_stay();
+  const bool is_small = reason == HostReason::too_small || reason == HostReason::trivial;
+  // The small calls that a LAPACK routine makes are its own affair: the program cannot join them.
+  if (next != nullptr || (is_small && timed.is_nested())) {
+    timed.drop();
+    return next;
+  }
   const KeepErrno keep_errno;
   RoutineStatistics& routine = entry.statistics();
-  const double seconds = stopwatch.stop(routine, entry.shape());
+  const double seconds = timed.stop(routine, entry.shape());
   // The scheduler has timed the calls that reached it.
-  if (const std::optional<HostReason> reason = entry.reason_to_stay()) {
-    const bool is_small = reason == HostReason::too_small || reason == HostReason::trivial;
-    (is_small ? routine.small_seconds : routine.host_seconds) += seconds;
-  }
+  if (reason) (is_small ? routine.small_seconds : routine.host_seconds) += seconds;
   return nullptr;
 }
 

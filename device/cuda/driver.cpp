@@ -122,7 +122,8 @@ class CudaDriver final : public Driver {
         start_gpu(static_cast<int>(ordinal), share, std::max(settings.split_gpu, 1), state);
         ++started;
       } catch (const std::exception& error) {
-        if (failure.empty()) failure = "GPU " + std::to_string(ordinal) + ": " + error.what();
+        if (failure.empty())
+          failure = std::string(gpu_failed) + std::to_string(ordinal) + ": " + error.what();
       }
     }
     for (const auto& gpu : gpus_) {

@@ -1,10 +1,12 @@
 """What the library counts for the summary at exit, seen from real programs."""
 
+import contextlib
+import ctypes
 import json
 from typing import Any
 
-from tests.command.harness import Case
-from tests.src.harness import ALWAYS, NETLIB, PRELOAD, PYTHON, STAND_INS
+from tests.command.harness import COMMAND, Case
+from tests.src.harness import ALWAYS, AUTO, NETLIB, PRELOAD, PYTHON, STAND_INS
 
 START = "import numpy as np; a, b, c, d = np.random.default_rng(1).random((4, 256, 256))\n"
 MATRIX_BYTES = 256 * 256 * 8
@@ -25,9 +27,53 @@ class Summary(Case):
         # The calls inside dgeev are counted too, and no moment twice.
         self.assertIn("dgemv", report["routines"])
         self.assertGreater(dgeev["host_seconds"], 0)
+        self.assertEqual(report["routines"]["dgemv"]["small_seconds"], 0)
         self.assertAlmostEqual(totals["elapsed_seconds"], totals["library_seconds"], places=9)
         self.assertLess(totals["library_seconds"], totals["wall_seconds"])
         self.assertGreater(report["job"]["best_speedup"], 1)
+
+    def test_large_calls_inside_a_routine_on_the_cpu_are_counted_once(self) -> None:
+        script = "a @ b; np.linalg.eigh(np.random.default_rng(2).random((500, 500)))"
+        report = self.report(script, PRELOAD | {"SEMBLAS_OFFLOAD": "never"})
+        self.assertIn("disabled", report["routines"]["dgemm"]["on_host"])
+        totals = report["totals"]
+        self.assertLessEqual(totals["host_seconds"], totals["library_seconds"])
+
+        # A modelled CPU takes the same time for dsyevd, wherever those inner calls run.
+        moved = self.report(script, PRELOAD | AUTO | {"SEMBLAS_SKIP": "dsyevd"})["totals"]
+        stayed = self.report(script, PRELOAD | AUTO | {"SEMBLAS_OFFLOAD": "never"})["totals"]
+        whole = self.report(script, PRELOAD | ALWAYS)["routines"]["dsyevd"]["replaced_seconds"]
+        for totals in moved, stayed:
+            alone = totals["host_seconds"] + totals["replaced_seconds"]
+            self.assertAlmostEqual(alone / whole, 1, delta=0.05)
+
+    def test_lazy_results_are_in_the_trace_and_the_times(self) -> None:
+        trace = self.folder / "trace.json"
+        options = ["--writeback=lazy", f"--trace={trace}"]
+        self.launch(ALWAYS, COMMAND, "run", *options, self.build("alternating.c", "-O1", "-lblas"))
+        report = json.loads((self.folder / "report.json").read_text())
+        totals = report["totals"]
+        events = json.loads(trace.read_text())["traceEvents"]
+        copies = [event for event in events if event["name"] == "lazy download"]
+        self.assertEqual(sum(copy["args"]["amount"] for copy in copies), totals["bytes_to_host"])
+        seconds = report["devices"][0]["copy_out_seconds"]
+        self.assertAlmostEqual(sum(copy["dur"] for copy in copies) / 1e6, seconds, places=6)
+        self.assertGreater(seconds, totals["bytes_to_host"] / 56e9)  # The h100's link.
+        # The program waited for them outside any call, which is not its own time.
+        self.assertGreater(totals["library_seconds"], totals["elapsed_seconds"])
+
+    def test_a_gpu_that_cannot_start_gives_one_warning(self) -> None:
+        settings = PRELOAD | ALWAYS | {"SEMBLAS_SIMULATE_FAULT": "alloc@1"}
+        run = self.launch(settings, self.build("product.c", "-lblas"), 50, errors=1)
+        self.assertRegex(run.errors[0], "GPU 0: cannot allocate.*the CPU takes all calls")
+        self.assertEqual(run.counts("dgemm"), {"no_gpu": 2})
+
+    def test_an_unwritable_path_changes_nothing_but_for_one_warning(self) -> None:
+        program = self.build("product.c", "-lblas")
+        for name in "SEMBLAS_REPORT", "SEMBLAS_TRACE":
+            for path in self.folder / "no/such/folder", self.folder, "/dev/full":
+                run = self.launch(PRELOAD | ALWAYS | {name: str(path)}, program, 50, errors=1)
+                self.assertIn(f"{name}: cannot write {path}: ", run.errors[0])
 
     def test_forwarded_routines_keep_their_results_and_their_xerbla(self) -> None:
         script = """
@@ -66,6 +112,14 @@ assert sl.lapack.dgecon(np.eye(9), 1.0) == (1.0, 0)
         self.assertIn("SEMBLAS_SKIP: dgemx, dherk is ignored", run.errors[0])
         self.assertEqual(run.counts("dgemm"), {"skipped": 1})
         self.launch(PRELOAD | {"SEMBLAS_SKIP": "herk, ger, CBLAS_DGEMM"}, *command)
+
+    def test_without_a_driver_cublas_is_never_loaded(self) -> None:
+        with contextlib.suppress(OSError):
+            ctypes.CDLL("libcuda.so.1")
+            self.skipTest("there is an NVIDIA driver")
+        script = "a @ b; assert 'libcublas' not in open('/proc/self/maps').read()"
+        report = self.report(script, PRELOAD | {"SEMBLAS_OFFLOAD": "always"})
+        self.assertEqual(report["no_gpu"], "no NVIDIA driver is installed")
 
     def test_without_a_usable_gpu_the_answer_is_right_and_the_report_says_why(self) -> None:
         script = "assert np.allclose(a @ b, np.einsum('ij,jk', a, b))"
