@@ -1,16 +1,19 @@
 """semblas doctor and semblas advise."""
 
 import json
+import platform
+import shlex
 from typing import Any
 
-from tests.command.harness import Case
-from tests.src.harness import PYTHON, SYSTEM
+from tests.command.harness import COMMAND, Case
+from tests.src.harness import ALWAYS, PYTHON, SYSTEM
 
 
 class Doctor(Case):
-    def findings(self, *arguments: object, **settings: str) -> str:
+    def findings(self, *arguments: object, under: tuple[object, ...] = (), **settings: str) -> str:
         """One line for each: level, topic, text and remedy."""
-        done = self.semblas("doctor", "--json", *arguments, settings=settings)
+        first, *words = *under, COMMAND, "doctor", "--json", *arguments
+        done = self.semblas(*words, command=first, settings=settings)
         found = json.loads(done.stdout)["findings"]
         self.assertTrue(all(one["remedy"] for one in found if one["level"] == "problem"))
         return "\n".join(" ".join(str(part) for part in one.values()) for one in found)
@@ -23,6 +26,7 @@ class Doctor(Case):
         for name, value, pattern in [
             ("SEMBLAS_SIMULATE", "driverless", "GPU problem .*driver.*(Install|Update)"),
             ("SEMBLAS_SIMULATE", "small", "cores problem Too few.*cpus-per-task"),
+            ("SEMBLAS_SIMULATE_FAULT", "alloc@1", "GPU problem .*GPU 0.* hold its memory"),
             ("CUDA_VISIBLE_DEVICES", "-1", "GPU problem .*CUDA_VISIBLE_DEVICES"),
             ("SEMBLAS_HOST_BLAS", "/no/libblas.so", "host BLAS problem .*/no/libblas.so"),
             ("SEMBLAS_HOST_BLAS", f"{SYSTEM}/blas/libblas.so.3", "problem .*reference BLAS"),
@@ -32,8 +36,41 @@ class Doctor(Case):
             ("NVBLAS_CONFIG_FILE", "old.conf", "CUDA_VISIBLE_DEVICES=0,2 SEMBLAS_SKIP=dtrsm"),
             ("LD_PRELOAD", "/no/libnvblas.so", "NVBLAS problem"),
         ]:
-            self.assertRegex(self.findings(**{"SEMBLAS_SIMULATE": "h100", name: value}), pattern)
+            settings = {"SEMBLAS_SIMULATE": "h100", name: value}
+            self.assertRegex(self.findings(under=(), **settings), pattern)
+
+    def test_a_container_and_an_old_kernel_are_told_apart(self) -> None:
+        confined = self.build("confined.c")
+        found = self.findings(under=(confined,))
+        if [int(part) for part in platform.release().split(".")[:2]] >= [6, 7]:
+            self.assertRegex(found, "tracking problem A seccomp filter.* Allow the userfaultfd")
+        found = self.findings(under=(confined, "setarch", "--uname-2.6"))
+        self.assertRegex(found, "tracking problem Linux 2.6.* Use Linux 6.7")
+
+    def test_it_names_the_write_back_that_a_program_gets(self) -> None:
+        program = self.build("alternating.c", "-O1", "-lblas")
+        for under in (), (self.build("confined.c", name="confined"),):
+            for asked in "auto", "lazy":
+                self.launch(ALWAYS, *under, COMMAND, "run", "--writeback", asked, program)
+                ran = json.loads((self.folder / "report.json").read_text())["writeback"]
+                said = {"lazy": "ok Lazy", "eager": "note Every .* --writeback lazy"}[ran]
+                found = self.findings(under=under, SEMBLAS_WRITEBACK=asked)
+                self.assertRegex(found, "write-back " + said)
+
+    def test_colour_and_progress_are_for_terminals_only(self) -> None:
+        def on_terminal(*words: str, **settings: str) -> str:
+            line = shlex.join([str(COMMAND), *words])
+            return self.semblas(
+                "-qec", line, "/dev/null", command="script", settings=settings
+            ).stdout
+
+        tune = "tune", "--simulate=h100"
+        self.assertIn("\033[32mok", on_terminal("doctor"))
+        self.assertIn("Measuring", on_terminal(*tune))
+        self.assertNotIn("\033", on_terminal("doctor", NO_COLOR="1"))
+        self.assertNotIn("\033", on_terminal("doctor", "--json"))
         self.assertNotIn("\033", self.semblas("doctor").stdout)
+        self.assertEqual(self.semblas(*tune).stderr, "")
 
     def test_it_says_whether_a_program_is_reached(self) -> None:
         archive = SYSTEM / "blas/libblas.a"

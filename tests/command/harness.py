@@ -16,7 +16,7 @@ class Case(harness.Case):
         *arguments: object,
         status: int = 0,
         settings: dict[str, str] | None = None,
-        command: pathlib.Path = COMMAND,
+        command: object = COMMAND,
     ) -> subprocess.CompletedProcess[str]:
         base = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "OPENBLAS_NUM_THREADS": "1"}
         done = subprocess.run(

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "cache/kernel/sandbox.hpp"
+#include "cache/lazy/withholder.hpp"
 #include "cache/page_tracker.hpp"
 #include "core/json_input.hpp"
 #include "core/units.hpp"
@@ -104,8 +105,7 @@ std::string remedy_for(const std::string& no_gpu) {
   if (says("SEMBLAS_GPUS")) return "Unset it.";
   if (says(device::driver_too_old)) {
     return "Update the driver (580 or later for CUDA 13, 525 for CUDA 12), or build semblas with "
-           "an "
-           "older toolkit.";
+           "an older toolkit.";
   }
   if (says(device::gpu_too_old)) return "Build semblas with CUDA 12, or install the tarball.";
   if (says("stub")) return "Take the toolkit's stubs folder out of LD_LIBRARY_PATH.";
@@ -120,6 +120,10 @@ std::string remedy_for(const std::string& no_gpu) {
   }
   if (says("visible")) return "Ask the batch system for one (Slurm: --gpus), and see `nvidia-smi`.";
   if (says("too full")) return "See who uses it with `nvidia-smi`, or put fewer ranks on it.";
+  if (says("cannot allocate")) {
+    return "Other processes hold its memory; `nvidia-smi` lists them. Wait for them, or name "
+           "another GPU in CUDA_VISIBLE_DEVICES.";
+  }
   if (says("busy")) {
     return "Another process holds the GPU in exclusive mode. Wait for it, or share the GPU by MPS.";
   }
@@ -222,6 +226,31 @@ void examine_tracking(const Settings& settings, Findings& findings) {
        "Allow the userfaultfd system call in the container's seccomp profile, and mount /proc."});
 }
 
+void examine_write_back(const Settings& settings, Findings& findings) {
+  const auto add = [&](Level level, const std::string& text, const char* remedy = "") {
+    findings.push_back({"write-back", level, text, remedy});
+  };
+  const std::string eager = "Every result is copied back before its call returns";
+  const std::string lazy = "Lazy: results can stay on the GPUs until the CPU touches them";
+  if (settings.writeback == Writeback::eager || settings.tracking == Tracking::off) {
+    return add(Level::ok, eager + ", as the settings ask.");
+  }
+  if (cache::lazy::withhold_by_userfaultfd()) return add(Level::ok, lazy + ".");
+  if (settings.writeback == Writeback::automatic) {
+    return add(Level::note,
+               eager + ", since lazy write-back needs Linux 6.8 and the right to use userfaultfd.",
+               "Chains of calls gain most from it. `semblas run --writeback lazy` needs neither, "
+               "but is not for programs that use RDMA or make system calls of their own; or ask "
+               "for access to /dev/userfaultfd.");
+  }
+  device::RealCores cores(settings);
+  if (cache::lazy::withhold_by_mprotect(cores)) {
+    return add(Level::ok, lazy + ", given libsemblas-lazy.so, which `semblas run` preloads.");
+  }
+  add(Level::problem, eager + ": this system does not let /proc/self/mem write protected pages.",
+      "Unset SEMBLAS_WRITEBACK, or ask for access to /dev/userfaultfd.");
+}
+
 }  // namespace
 
 void examine_machine(const Settings& settings, Findings& findings) {
@@ -244,6 +273,7 @@ void examine_machine(const Settings& settings, Findings& findings) {
   examine_cuda_variables(findings);
   examine_cores(machine, findings);
   examine_tracking(settings, findings);
+  examine_write_back(settings, findings);
 }
 
 }  // namespace semblas::command
