@@ -1,16 +1,30 @@
-// Mixed calls over matrices that come and go. After each quarter it prints its resident KiB, its
-// mappings and its descriptors.
+// Mixed calls over matrices that come and go. After each tenth of them it prints what the process
+// holds, as a line of JSON.
 #include <cblas.h>
 #include <fcntl.h>
+#include <malloc.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 void dgetrf_(const int*, const int*, double*, const int*, int*, int*);
+void dpotrf_(const char*, const int*, double*, const int*, int*);
+void dgeqrf_(const int*, const int*, double*, const int*, double*, double*, const int*, int*);
+void dsyev_(const char*, const char*, const int*, double*, const int*, double*, double*, const int*,
+            int*);
 
-enum { pool_size = 24, large = 370 };
+// The first half of the pool is only read. Two of it are large enough to have their pages
+// protected. The last two have mappings of their own, and are large enough to stay on a GPU.
+enum { pool_size = 24, large = 370, mapped = 64, spread = 40, work_length = 8192 };
 
 static double* pool[pool_size];
 static int orders[pool_size];
+
+static int is_mapped(int i) { return i >= pool_size - 2; }
+static size_t bytes_of(int i) { return sizeof(double) * orders[i] * orders[i]; }
+static int least(int a, int b) { return a < b ? a : b; }
+static int below(int n) { return (int)(lrand48() % n); }
 
 /// Well conditioned, so that any call on it stays finite.
 static void refill(int i) {
@@ -18,28 +32,50 @@ static void refill(int i) {
   for (int e = 0; e < n * n; ++e) pool[i][e] = e % (n + 1) == 0 ? 1 : drand48() / (4 * n);
 }
 
-/// A few are large enough to be mapped, and to have their pages protected.
 static void renew(int i) {
-  free(pool[i]);
-  orders[i] = (i < 2 ? large : 8) + (int)(lrand48() % 40);
-  pool[i] = malloc(sizeof(double) * orders[i] * orders[i]);
+  if (!is_mapped(i)) free(pool[i]);
+  if (is_mapped(i) && pool[i] != NULL) munmap(pool[i], bytes_of(i));
+  orders[i] = (i < 2 ? large : is_mapped(i) ? mapped : 8) + below(spread);
+  pool[i] = is_mapped(i) ? mmap(NULL, bytes_of(i), PROT_READ | PROT_WRITE,
+                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                         : malloc(bytes_of(i));
   refill(i);
 }
 
-static int least(int a, int b) { return a < b ? a : b; }
+static void factor(int j, int n) {
+  static double work[work_length];
+  const int length = work_length;
+  int pivots[mapped + spread];
+  double values[mapped + spread];
+  int info = 0;
+  refill(j);
+  switch (below(8)) {
+    case 0:
+      dgeqrf_(&n, &n, pool[j], &orders[j], values, work, &length, &info);
+      break;
+    case 1:
+      n = least(n, 16);
+      dsyev_("V", "L", &n, pool[j], &orders[j], values, work, &length, &info);
+      break;
+    case 2:
+    case 3:
+      dpotrf_("U", &n, pool[j], &orders[j], &info);
+      break;
+    default:
+      dgetrf_(&n, &n, pool[j], &orders[j], pivots, &info);
+  }
+  if (info != 0) abort();
+}
 
-static void call(void) {
-  // The first half of the pool is only read.
-  const int i = (int)(lrand48() % 200 == 0 ? lrand48() % 2 : 2 + lrand48() % 10);
-  const int j = pool_size / 2 + (int)(lrand48() % (pool_size / 2));
+static void* call(void* unused) {
+  const int i = below(200) == 0 ? below(2) : 2 + below(pool_size / 2 - 2);
+  const int j = pool_size / 2 + below(pool_size / 2);
   const int lda = orders[i];
   const int ldc = orders[j];
-  const int n = least(lda, ldc) - (int)(lrand48() % 4);
+  const int n = least(lda, ldc) - below(4);
   const double* const a = pool[i];
   double* const c = pool[j];
-  int pivots[64];
-  int info = 0;
-  switch (lrand48() % 6) {
+  switch (below(7)) {
     case 0:
       cblas_dgemm(CblasColMajor, CblasTrans, CblasNoTrans, n, n, lda, 1, a, lda, a, lda, 0, c, ldc);
       break;
@@ -56,37 +92,59 @@ static void call(void) {
     case 4:
       cblas_dsymm(CblasRowMajor, CblasRight, CblasLower, n, n, 1, a, lda, a, lda, 0, c, ldc);
       break;
+    case 5: {  // All of the result, from a row of the input's elements.
+      const int rows = least(ldc, lda * lda);
+      cblas_dgemm(CblasColMajor, CblasNoTrans, CblasTrans, rows, rows, 1, 1, a, rows, a, rows, 0, c,
+                  ldc);
+      break;
+    }
     default:
-      refill(j);
-      dgetrf_(&n, &n, c, &ldc, pivots, &info);
+      factor(j, n);
   }
-  if (lrand48() % 8 == 0) pool[i][1] = drand48() / 100;
-  if (lrand48() % 8 == 0) renew(lrand48() % 2 == 0 ? i : j);
+  if (below(8) == 0) pool[i][1] = drand48() / 100;
+  if (below(8) == 0) renew(below(2) == 0 ? i : j);
+  return unused;
+}
+
+static void call_in_a_new_thread(void) {
+  pthread_t thread;
+  if (pthread_create(&thread, NULL, call, NULL) != 0 || pthread_join(thread, NULL) != 0) abort();
 }
 
 static void print_resources(void) {
-  long kibibytes = 0;
+  long resident = 0;
+  long addresses = 0;
   long mappings = 0;
   long descriptors = 0;
   char line[4096];
   FILE* file = fopen("/proc/self/smaps", "r");
   while (fgets(line, sizeof line, file) != NULL) {
-    long own = 0;
-    mappings += sscanf(line, "Rss: %ld", &own);
-    kibibytes += own;
+    long kibibytes = 0;
+    if (sscanf(line, "Rss: %ld", &kibibytes) == 1) resident += kibibytes;
+    if (sscanf(line, "Size: %ld", &kibibytes) == 1) addresses += kibibytes, ++mappings;
   }
   fclose(file);
   for (int descriptor = 0; descriptor < 4096; ++descriptor) {
     descriptors += fcntl(descriptor, F_GETFD) >= 0;
   }
-  printf("%ld %ld %ld\n", kibibytes, mappings, descriptors);
+  const struct mallinfo2 heap = mallinfo2();
+  long allocated = (long)(heap.uordblks + heap.hblkhd);
+  for (int i = 0; i < pool_size; ++i) allocated -= is_mapped(i) ? 0 : (long)bytes_of(i);
+  printf("{\"resident\": %ld, \"allocated\": %ld, \"addresses\": %ld, \"mappings\": %ld, ",
+         resident, allocated / 1024, addresses, mappings);
+  printf("\"descriptors\": %ld}\n", descriptors);
+  fflush(stdout);
 }
 
 int main(int count, char** arguments) {
   const long calls = count > 1 ? atol(arguments[1]) : 0;
   for (int i = 0; i < pool_size; ++i) renew(i);
-  for (int quarter = 0; quarter < 4; ++quarter) {
-    for (long i = 0; i < calls / 4; ++i) call();
-    print_resources();
+  for (long i = 1; i <= calls; ++i) {
+    if (i % 500 == 0) {
+      call_in_a_new_thread();
+    } else {
+      call(NULL);
+    }
+    if (i % (calls / 10) == 0) print_resources();
   }
 }
