@@ -15,6 +15,7 @@
 #include "cache/libc_calls.hpp"
 #include "core/warning.hpp"
 #include "device/blocked_signals.hpp"
+#include "device/local_rank.hpp"
 #include "device/module.hpp"
 #include "device/program_cuda.hpp"
 #include "device/real_cores.hpp"
@@ -107,8 +108,11 @@ Stage start_runtime(const host::Library& host) noexcept {
     device::Opened opened = device::open_driver(settings(), host);
     statistics().set(&Setup::simulated, opened.simulated);
     statistics().set(&Setup::no_gpu, opened.no_gpu);
-    // Having no GPU is no news to the user, but having one that fails is.
-    if (opened.no_gpu.starts_with(device::gpu_failed)) throw std::runtime_error(opened.no_gpu);
+    // Having no GPU is no news to the user, but having one that fails is: unless ranks crowd it.
+    if (opened.no_gpu.starts_with(device::gpu_failed) &&
+        device::LocalRank::read(environ).count == 1) {
+      throw std::runtime_error(opened.no_gpu);
+    }
     if (!opened.driver) return Stage::no_gpu;
     const bool is_wrapped = cache::libc_calls_reach_us();
     if (chosen.tracking == Tracking::automatic && !is_wrapped) chosen.tracking = Tracking::hash;

@@ -1,11 +1,12 @@
 """semblas doctor and semblas advise."""
 
+import errno
 import json
 import platform
 import shlex
 from typing import Any
 
-from tests.command.harness import COMMAND, Case
+from tests.command.harness import COMMAND, HERE, Case
 from tests.src.harness import ALWAYS, PYTHON, SYSTEM
 
 
@@ -18,6 +19,11 @@ class Doctor(Case):
         self.assertTrue(all(one["remedy"] for one in found if one["level"] == "problem"))
         return "\n".join(" ".join(str(part) for part in one.values()) for one in found)
 
+    def confinement(self) -> tuple[object, ...]:
+        """Runs a command as Docker does, where userfaultfd is refused."""
+        source = HERE.parent / "cluster/programs/without_userfaultfd.c"
+        return self.build(str(source), name="confined"), errno.EPERM
+
     def test_each_obstacle_of_the_machine_has_a_remedy(self) -> None:
         (self.folder / "driverless").write_text('{"startup_error": 35}')
         (self.folder / "small").write_text('{"host": {"cores": 2}}')
@@ -26,7 +32,7 @@ class Doctor(Case):
         for name, value, pattern in [
             ("SEMBLAS_SIMULATE", "driverless", "GPU problem .*driver.*(Install|Update)"),
             ("SEMBLAS_SIMULATE", "small", "cores problem Too few.*cpus-per-task"),
-            ("SEMBLAS_SIMULATE_FAULT", "alloc@1", "GPU problem .*GPU 0.* hold its memory"),
+            ("SEMBLAS_SIMULATE_FAULT", "alloc@1", "GPU problem .*GPU 0.* nvidia-smi"),
             ("CUDA_VISIBLE_DEVICES", "-1", "GPU problem .*CUDA_VISIBLE_DEVICES"),
             ("SEMBLAS_HOST_BLAS", "/no/libblas.so", "host BLAS problem .*/no/libblas.so"),
             ("SEMBLAS_HOST_BLAS", f"{SYSTEM}/blas/libblas.so.3", "problem .*reference BLAS"),
@@ -40,16 +46,16 @@ class Doctor(Case):
             self.assertRegex(self.findings(under=(), **settings), pattern)
 
     def test_a_container_and_an_old_kernel_are_told_apart(self) -> None:
-        confined = self.build("confined.c")
-        found = self.findings(under=(confined,))
+        confined = self.confinement()
+        found = self.findings(under=confined)
         if [int(part) for part in platform.release().split(".")[:2]] >= [6, 7]:
             self.assertRegex(found, "tracking problem A seccomp filter.* Allow the userfaultfd")
-        found = self.findings(under=(confined, "setarch", "--uname-2.6"))
+        found = self.findings(under=(*confined, "setarch", "--uname-2.6"))
         self.assertRegex(found, "tracking problem Linux 2.6.* Use Linux 6.7")
 
     def test_it_names_the_write_back_that_a_program_gets(self) -> None:
         program = self.build("alternating.c", "-O1", "-lblas")
-        for under in (), (self.build("confined.c", name="confined"),):
+        for under in (), self.confinement():
             for asked in "auto", "lazy":
                 self.launch(ALWAYS, *under, COMMAND, "run", "--writeback", asked, program)
                 ran = json.loads((self.folder / "report.json").read_text())["writeback"]

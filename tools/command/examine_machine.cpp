@@ -10,6 +10,7 @@
 #include "cache/page_tracker.hpp"
 #include "core/json_input.hpp"
 #include "core/units.hpp"
+#include "device/local_rank.hpp"
 #include "device/module.hpp"
 #include "device/real_cores.hpp"
 #include "host/search.hpp"
@@ -119,10 +120,8 @@ std::string remedy_for(const std::string& no_gpu) {
     return "CUDA_VISIBLE_DEVICES is '" + std::string(visible) + "'; unset it, or name a GPU there.";
   }
   if (says("visible")) return "Ask the batch system for one (Slurm: --gpus), and see `nvidia-smi`.";
-  if (says("too full")) return "See who uses it with `nvidia-smi`, or put fewer ranks on it.";
-  if (says("cannot allocate")) {
-    return "Other processes hold its memory; `nvidia-smi` lists them. Wait for them, or name "
-           "another GPU in CUDA_VISIBLE_DEVICES.";
+  if (says("too full") || says("cannot allocate")) {
+    return "See who uses it with `nvidia-smi`, or put fewer ranks on it.";
   }
   if (says("busy")) {
     return "Another process holds the GPU in exclusive mode. Wait for it, or share the GPU by MPS.";
@@ -236,9 +235,13 @@ void examine_write_back(const Settings& settings, Findings& findings) {
     return add(Level::ok, eager + ", as the settings ask.");
   }
   if (cache::lazy::withhold_by_userfaultfd()) return add(Level::ok, lazy + ".");
+  const std::string lacking =
+      eager + ", since lazy write-back needs Linux 6.8 and the right to use userfaultfd.";
+  if (device::LocalRank::read(environ).count > 1) {
+    return add(Level::note, lacking, "Ask for access to /dev/userfaultfd.");
+  }
   if (settings.writeback == Writeback::automatic) {
-    return add(Level::note,
-               eager + ", since lazy write-back needs Linux 6.8 and the right to use userfaultfd.",
+    return add(Level::note, lacking,
                "Chains of calls gain most from it. `semblas run --writeback lazy` needs neither, "
                "but is not for programs that use RDMA or make system calls of their own; or ask "
                "for access to /dev/userfaultfd.");
