@@ -32,7 +32,7 @@ class Doctor(Case):
         for name, value, pattern in [
             ("SEMBLAS_SIMULATE", "driverless", "GPU problem .*driver.*(Install|Update)"),
             ("SEMBLAS_SIMULATE", "small", "cores problem Too few.*cpus-per-task"),
-            ("SEMBLAS_SIMULATE_FAULT", "alloc@1", "GPU problem .*GPU 0.* nvidia-smi"),
+            ("SEMBLAS_SIMULATE_FAULT", "alloc@1", "GPU problem .*GPU 0.*nvidia-smi"),
             ("CUDA_VISIBLE_DEVICES", "-1", "GPU problem .*CUDA_VISIBLE_DEVICES"),
             ("SEMBLAS_HOST_BLAS", "/no/libblas.so", "host BLAS problem .*/no/libblas.so"),
             ("SEMBLAS_HOST_BLAS", f"{SYSTEM}/blas/libblas.so.3", "problem .*reference BLAS"),
@@ -54,10 +54,10 @@ class Doctor(Case):
         self.assertRegex(found, "tracking problem Linux 2.6.* Use Linux 6.7")
 
     def test_it_names_the_write_back_that_a_program_gets(self) -> None:
-        program = self.build("alternating.c", "-O1", "-lblas")
+        program = self.build("product.c", "-lblas")
         for under in (), self.confinement():
             for asked in "auto", "lazy":
-                self.launch(ALWAYS, *under, COMMAND, "run", "--writeback", asked, program)
+                self.launch(ALWAYS, *under, COMMAND, "run", "--writeback", asked, program, 400)
                 ran = json.loads((self.folder / "report.json").read_text())["writeback"]
                 said = {"lazy": "ok Lazy", "eager": "note Every .* --writeback lazy"}[ran]
                 found = self.findings(under=under, SEMBLAS_WRITEBACK=asked)

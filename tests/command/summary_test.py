@@ -50,7 +50,7 @@ class Summary(Case):
     def test_lazy_results_are_in_the_trace_and_the_times(self) -> None:
         trace = self.folder / "trace.json"
         options = ["--writeback=lazy", f"--trace={trace}"]
-        self.launch(ALWAYS, COMMAND, "run", *options, self.build("alternating.c", "-O1", "-lblas"))
+        self.launch(ALWAYS, COMMAND, "run", *options, self.build("product.c", "-lblas"), 400)
         report = json.loads((self.folder / "report.json").read_text())
         totals = report["totals"]
         events = json.loads(trace.read_text())["traceEvents"]
