@@ -47,7 +47,10 @@ std::unique_ptr<Delivery> Delivery::open(Runtime& runtime, bool is_wrapped) {
   };
   if (settings.writeback == Writeback::eager) return nullptr;
   if (settings.tracking == Tracking::off) return refuse("needs SEMBLAS_TRACKING to be on");
-  if (!is_wrapped) return refuse("needs libsemblas.so in LD_PRELOAD");
+  if (!is_wrapped) {
+    return refuse(
+        "needs libsemblas.so in LD_PRELOAD, and no library that takes over mremap, as UCX does");
+  }
   if (!lazy::SafeMemory::knows_allocator()) return refuse("needs the C library's own malloc");
 
   std::unique_ptr<lazy::Withholder> withholder = lazy::withhold_by_userfaultfd();

@@ -45,10 +45,11 @@ static void by_messages(void) {
 
   multiply(a, c);
   MPI_Request requests[2];
+  MPI_Status statuses[2];
   MPI_Irecv(c, COUNT, MPI_DOUBLE, left, 0, MPI_COMM_WORLD, &requests[0]);
   MPI_Isend(filled(scratch, -rank), COUNT, MPI_DOUBLE, right, 0, MPI_COMM_WORLD, &requests[1]);
   multiply(a, result);
-  MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+  MPI_Waitall(2, requests, statuses);
   expect_operand(c, -left, "a message into an unread result, during a product");
 
   multiply(filled(a, rank), c);
