@@ -69,7 +69,7 @@ sched::Plan SpectralCall::plan(const sched::CostModel& model,
 
   // Nothing overlaps: cuSOLVER needs all of its input, and gives its results at the end.
   const auto transfer_seconds = [&](Index moved, Index also_copied) {
-    return std::max(static_cast<double>(moved) / info.rates.link,
+    return std::max(static_cast<double>(moved) * info.sharers / info.rates.link,
                     model.staging_seconds({.copied_bytes = moved + also_copied}));
   };
   const auto total = [](const std::vector<double>& parts) {

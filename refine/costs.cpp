@@ -40,7 +40,8 @@ double Costs::factor_seconds(Element element, Precision precision) const {
 double Costs::step_seconds(Index cols) const {
   const int gpu = gpus_.front();
   const double flops = system_.pass_flops() * static_cast<double>(cols);
-  const double streaming = 2 * a_bytes_of(system_) / model_.machine().gpus[gpu].rates.memory;
+  const device::GpuInfo& info = model_.machine().gpus[gpu];
+  const double streaming = 2 * a_bytes_of(system_) * info.sharers / info.rates.memory;
   const double products = system_.method == Solve::accurate ? precise_cost : 1;
   const auto vector_bytes = static_cast<double>(system_.x.rows * system_.x.element_bytes() * cols);
   return std::max(streaming, products * flops / model_.gpu_flops(gpu, Element::d)) +
@@ -49,7 +50,8 @@ double Costs::step_seconds(Index cols) const {
 }
 
 double Costs::moving_seconds(double bytes) const {
-  return std::max(bytes / model_.machine().gpus[gpus_.front()].rates.link,
+  const device::GpuInfo& info = model_.machine().gpus[gpus_.front()];
+  return std::max(bytes * info.sharers / info.rates.link,
                   model_.staging_seconds({.copied_bytes = static_cast<Index>(bytes)}));
 }
 

@@ -137,7 +137,8 @@ double JobTime::kernel_seconds(const Grid& grid) const {
   const double thin = std::min(std::min(m, n) / 32, 1.);
   const double streamed = real(grid.row_cuts * grid.col_cuts) * ((m + n) * k + 2 * m * n) *
                           real(job_.result.view.element_bytes());
-  return std::max(arithmetic_seconds() / std::max(filled, 1 - thin), streamed / gpu_.rates.memory) +
+  return std::max(arithmetic_seconds() / std::max(filled, 1 - thin),
+                  streamed * gpu_.sharers / gpu_.rates.memory) +
          blocks_of(grid) * job_.serial_seconds +
          (blocks_of(grid) + real(grid.slabs - 1)) * launch_seconds;
 }
