@@ -30,7 +30,8 @@ std::string title_of(const Statistics& counted, const Process& process) {
 Lines notes_on(const Statistics& counted, const Setup& setup, const Process& process) {
   Lines lines;
   if (counted.wall_seconds > 0) {
-    lines.push_back("Wall time " + seconds_text(counted.wall_seconds) + ".");
+    lines.push_back("Wall time " + seconds_text(counted.wall_seconds) +
+                    (setup.simulated.empty() ? "." : ", the simulator's own work included."));
   }
   if (process.count > 1) lines.emplace_back("Times are summed over the processes.");
   if (!setup.simulated.empty()) {

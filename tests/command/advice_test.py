@@ -134,6 +134,11 @@ for _ in range(6): np.matmul(a, b, out=c); b += 1
         advice = self.advise(script, "--simulate=a100", "--gpus=1")
         self.assertIn("71% of the bytes sent", " ".join(advice["advice"]))
 
+    def test_the_time_that_no_gpu_shortens_is_named(self) -> None:
+        script = "a = rng.random((400, 400)); a @ a.T; np.linalg.eigvals(a)"
+        advice = self.advise(script, "--simulate=h100", "--gpus=1")["advice"]
+        self.assertRegex(advice[0], r"^No GPU shortens .* in the program itself.* in dgeev\.$")
+
     def test_a_program_that_never_calls_or_fails(self) -> None:
         self.assertIn("No BLAS or LAPACK call arrived", self.semblas("advise", "true").stdout)
         self.assertIn("status 7", self.semblas("advise", "sh", "-c", "exit 7", status=1).stderr)

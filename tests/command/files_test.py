@@ -114,6 +114,7 @@ class Report(Case):
         report = json.loads((self.folder / "r").read_text())
         report["program"] = report["devices"][0]["name"] = name
         report["routines"][name] = report["routines"]["dgemm"]
+        report["no_gpu"] = name
         (self.folder / "r").write_text(json.dumps(report))
         self.assertIn("overwrite", self.refusal("report", "r", "--html", "r"))
         self.semblas("report", "r", name, "--html", "page.html")
@@ -121,3 +122,4 @@ class Report(Case):
         self.assertNotRegex(page, "<img|<script|<link|http:|https:|url\\(")
         for words in "&#60;img src=x onerror=&#34;", "Traffic per routine", "GPU 1: ", "modelled":
             self.assertIn(words, page)
+        self.assertIn("<code>semblas doctor</code>", page)

@@ -9,6 +9,7 @@
 
 #include "core/advice.hpp"
 #include "core/json.hpp"
+#include "core/summary.hpp"
 #include "core/units.hpp"
 #include "device/sim/profile.hpp"
 #include "tools/command/launch.hpp"
@@ -51,6 +52,21 @@ class Scratch {
 
   std::string path;
 };
+
+/// What the time outside large calls is made of. `seconds` is all of it.
+std::string describe_rest(const Statistics& counted, const TimeAccount& time, double seconds) {
+  std::string text = "No GPU shortens the " + seconds_text(seconds) + " outside large calls: ";
+  const auto add = [&](double part, const std::string& words) {
+    if (part < 0.05 * seconds) return;
+    text += (text.ends_with(": ") ? "" : ", ") + seconds_text(part) + " in " + words;
+  };
+  add(seconds - time.small_calls - time.forwarded, "the program itself and routines not seen");
+  add(time.small_calls, "calls too small for a GPU");
+  for (const RoutineStatistics* routine : routines_by_time(counted)) {
+    if (routine->is_forwarded()) add(routine->host_seconds, routine->name);
+  }
+  return text.ends_with(": ") ? text + "it is spread over many routines." : text + ".";
+}
 
 /// The one run of the program, on the CPU.
 struct Observation {
@@ -96,6 +112,10 @@ Observation::Observation(const Words& program, const Scratch& scratch, bool keep
     const TimeAccount time(report.counted, false);
     if (calls) large_seconds = std::min(time.on_host, seconds);
     advice = advice_on_program(report.counted, time);
+    // It limits the speed-up long before it is a notable share of the time on the CPU.
+    if (const double rest = seconds - large_seconds; calls && rest > 0.05 * seconds) {
+      advice.insert(advice.begin(), describe_rest(report.counted, time, rest));
+    }
   }
   if (calls) return;
   advice.insert(advice.begin(), reports.empty()

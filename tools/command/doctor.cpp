@@ -81,8 +81,7 @@ Command doctor_command() {
   const auto given = std::make_shared<Arguments>();
   std::vector<Option> options =
       given->settings.options({"--gpus", "--host-blas", "--calibration", "--simulate"});
-  options.push_back(
-      {"PROGRAM", "FILE", "A program whose calls should be reached", &given->program});
+  options.push_back({"PROGRAM", "", "A program whose calls should be reached", &given->program});
   options.push_back({"--json", "", "Print the findings as JSON", &given->json});
   return {.name = "doctor",
           .summary = "Say what semblas finds here, and each obstacle's remedy",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "core/summary.hpp"
 
@@ -37,6 +38,7 @@ th, td { padding: .2em .8em; border-bottom: 1px solid var(--line); text-align: r
 </style>
 )";
 
+/// All text enters the page through this.
 std::string escaped(const std::string& text) {
   std::string html;
   for (const char c : text) {
@@ -49,10 +51,19 @@ std::string escaped(const std::string& text) {
   return html;
 }
 
-/// The one way in which text enters the page, beside the title of a block.
 std::string element(const std::string& tag, const std::string& style, const std::string& text) {
   return "<" + tag + (style.empty() ? "" : " class=\"" + style + "\"") + ">" + escaped(text) +
          "</" + tag + ">\n";
+}
+
+/// Advice names commands between backticks, as on a terminal.
+std::string advice_html(const std::string& line) {
+  std::string html;
+  bool is_code = false;
+  for (const char c : escaped(line)) {
+    html += c != '`' ? std::string(1, c) : std::exchange(is_code, !is_code) ? "</code>" : "<code>";
+  }
+  return "<li>" + html + (is_code ? "</code>" : "") + "</li>\n";
 }
 
 std::string block(int colour, double left, double width, const std::string& title) {
@@ -142,7 +153,8 @@ int colour_of(const Timeline::Track& track) {
 }
 
 std::string timeline_html(const Timeline& timeline) {
-  std::string html = element("h3", "", timeline.path + (timeline.is_modelled ? " (modelled)" : ""));
+  std::string html = element(
+      "h3", "", "Timeline of " + timeline.path + (timeline.is_modelled ? " (modelled)" : ""));
   if (timeline.tracks.empty()) return html + element("p", "note", "Nothing ran on a GPU.");
   if (timeline.hidden_seconds > 0) {
     html += element("p", "note",
@@ -181,14 +193,15 @@ std::string page_of(const MergedReport& report, const std::vector<Timeline>& tim
   if (!summary.verdict.empty()) html += element("h2", "", "Did it help?");
   for (const std::string& line : summary.verdict) html += element("p", "", line);
   html += element("h2", "", "What should I change?") + "<ul>\n";
-  for (const std::string& line : summary.advice) html += element("li", "", line);
+  for (const std::string& line : summary.advice) html += advice_html(line);
   html += "</ul>\n" + element("h2", "", "Where did the time go?") + charts_html(report);
-  for (const Table& table : summary.tables) html += table_html(table);
-  html += element("h2", "", "Timeline");
   if (timelines.empty()) {
+    html += element("h3", "", "Timeline");
     html += element("p", "note", "Run with SEMBLAS_TRACE=FILE, and name that file too.");
   }
   for (const Timeline& timeline : timelines) html += timeline_html(timeline);
+  html += element("h2", "", "In figures");
+  for (const Table& table : summary.tables) html += table_html(table);
   return html + "</body></html>\n";
 }
 

@@ -80,16 +80,16 @@ int report(const Arguments& given) {
 
 Command report_command() {
   const auto given = std::make_shared<Arguments>();
-  return {.name = "report",
-          .summary = "Show reports, merging ranks",
-          .details =
-              "  semblas report run-*.json\n  semblas report run.json trace.json --html run.html",
-          .options = {{"FILE", "FILE", "What SEMBLAS_REPORT and SEMBLAS_TRACE wrote", &given->files,
-                       true},
-                      {"--html", "FILE", "Write one offline page with charts", &given->html},
-                      {"--trace", "FILE", "A trace for the page's timeline", &given->traces},
-                      {"--json", "", "Print the merged report as JSON", &given->json}},
-          .run = [given] { return report(*given); }};
+  return {
+      .name = "report",
+      .summary = "Show reports, merging ranks",
+      .details =
+          "  semblas report run-*.json\n  semblas report run.json trace.json --html run.html",
+      .options = {{"FILE", "", "What SEMBLAS_REPORT and SEMBLAS_TRACE wrote", &given->files, true},
+                  {"--html", "FILE", "Write one offline page with charts", &given->html},
+                  {"--trace", "FILE", "A trace for the page's timeline", &given->traces},
+                  {"--json", "", "Print the merged report as JSON", &given->json}},
+      .run = [given] { return report(*given); }};
 }
 
 }  // namespace semblas::command
