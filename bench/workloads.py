@@ -5,8 +5,8 @@ usage: workloads.py BUILD_OR_PREFIX [traffic] [four] [auto] [idle]      all four
 
   traffic  Every call offloaded to one GPU: bytes against copy-per-call, and the ceiling on uploads.
   four     The same on four GPUs, where only the answer is judged.
-  auto     The whole job under the default settings against the CPU alone, at SIZE (default 3).
-  idle     With no GPU: the least time with the preload over the least without, of ROUNDS (5).
+  auto     The whole job against the CPU alone, at a size of its own or at SIZE.
+  idle     With no GPU: the least CPU time with the preload over the least without, of ROUNDS (5).
 
 ONLY picks workloads by a regular expression. The GPUs are a simulated h100's, or what
 SEMBLAS_SIMULATE says, or with SEMBLAS_TEST_GPU=1 the real ones. It exits 1 if an answer is wrong, a
@@ -17,18 +17,33 @@ import json
 import os
 import pathlib
 import re
+import resource
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 APPS = pathlib.Path(__file__).with_name("apps")
 CEILINGS = json.loads((APPS / "ceilings.json").read_text())
 IS_SIMULATED = os.environ.get("SEMBLAS_TEST_GPU") != "1"
 MACHINE = [f"--simulate={os.environ.get('SEMBLAS_SIMULATE', 'h100')}"] if IS_SIMULATED else []
 LABEL = "modelled" if IS_SIMULATED else "measured"
+# The simulator computes on this machine, so these are as large as one core finishes in a minute.
+SIZES = {"hpl": 2, "np_chain": 4, "np_subspace": 4, "sk_nmf": 4, "sp_lu": 4}
+USUAL_SIZE = 3
+
+
+class Run(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    problem: str  # As the workload names it: "n=1000".
+
+
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 class Workload:
@@ -36,58 +51,82 @@ class Workload:
         self.name = name
         self.command = str(command)
 
-    def seconds(self, *prefix: str, size: str = "1") -> float:
+    def run(self, *prefix: str, size: str = "1") -> Run:
         """Runs it once, and raises if it does not pass."""
         settings = os.environ | {"ONLY": f"^{self.name}$", "SIZE": size}
-        start = time.monotonic()
-        subprocess.run([APPS / "run.sh", *prefix], env=settings, stdout=sys.stderr, check=True)
-        return time.monotonic() - start
+        start, cpu_start = time.monotonic(), children_cpu_seconds()
+        command = [str(APPS / "run.sh"), *prefix]
+        done = subprocess.run(command, env=settings, stdout=subprocess.PIPE, text=True, check=False)
+        seconds, cpu_seconds = time.monotonic() - start, children_cpu_seconds() - cpu_start
+        print(done.stdout, end="", file=sys.stderr)
+        done.check_returncode()
+        return Run(seconds, cpu_seconds, done.stdout.split()[2])
 
-    def report(self, *options: str, size: str = "1") -> Any:
-        """That of all its processes together."""
+    def reports(self, *options: str, size: str = "1") -> tuple[Run, list[Any]]:
+        """There is one for each process that made a call."""
         with tempfile.TemporaryDirectory() as folder:
             words = [*MACHINE, *options, f"--report={folder}/%p.json", "--"]
-            self.seconds(self.command, "run", *words, size=size)
-            merge = [self.command, "report", "--json", *map(str, pathlib.Path(folder).iterdir())]
-            return json.loads(subprocess.check_output(merge))
+            run = self.run(self.command, "run", *words, size=size)
+            return run, [json.loads(path.read_text()) for path in pathlib.Path(folder).iterdir()]
 
     def traffic(self, gpus: int) -> list[str]:
-        totals = self.report("--offload=always", f"--gpus={gpus}")["totals"]
+        _, reports = self.reports("--offload=always", f"--gpus={gpus}")
+        sent, returned = total(reports, "bytes_to_device"), total(reports, "bytes_to_host")
+        if sent == 0:
+            return ["FAILED"]
         known = CEILINGS[self.name]
-        sent, returned = totals["bytes_to_device"], totals["bytes_to_host"]
         ceiling = 1.15 * known["input_bytes"] - known["reusable_input_bytes"]
         per_call = known["input_bytes"] + known["output_bytes"]
         cells = [f"{size / 1e6:,.0f}" for size in (sent, returned, per_call)]
-        cells.append(f"{(sent + returned) / per_call:.0%}")
+        cells.append(f"{(sent + returned) / per_call:.1%}")
         verdict = f"{ceiling / 1e6:,.0f}" + (" MISSED" if sent > ceiling else "")
         return [*cells, verdict] if gpus == 1 else cells
 
     def auto(self) -> list[str]:
-        size = os.environ.get("SIZE", "3")
+        size = os.environ.get("SIZE", str(SIZES.get(self.name, USUAL_SIZE)))
         if IS_SIMULATED:
-            # The simulated CUDA starts in no real time, so the job is charged for all of that.
-            job = self.report("--gpus=1", size=size)["job"]
-            alone, ours = job["host_alone_seconds"], job["seconds"]
+            # The simulated CUDA starts in no real time, so a start in the background means nothing.
+            run, reports = self.reports("--gpus=1", "--start=eager", size=size)
+            busiest = max(reports, key=lambda report: report["totals"]["wall_seconds"])
+            job, start = busiest["job"], busiest["totals"]["startup_seconds"]
+            # What lies outside large calls is real time, which other jobs may have stretched.
+            stretch = max(total(reports, "wall_seconds") / run.cpu_seconds, 1)
+            outside = job["host_alone_seconds"] / job["best_speedup"]
+            waited = outside - outside / stretch
+            alone, ours = job["host_alone_seconds"] - waited, job["seconds"] - waited
+            best = f"{alone / (outside - waited):.2f}"
         else:
-            alone, ours = self.seconds(size=size), self.seconds(self.command, "run", size=size)
-        return [size, f"{alone:.2f}", f"{ours:.2f}", f"{alone / ours:.2f}"]
+            run = self.run(size=size)
+            preloaded, reports = self.reports(size=size)
+            alone, ours = run.seconds, preloaded.seconds
+            busiest = max(reports, key=lambda report: report["totals"]["wall_seconds"])
+            start, best = 0, f"{busiest['job']['best_speedup']:.2f}"
+        long_run = f"{alone / (ours - start):.2f}" if IS_SIMULATED else ""
+        return [run.problem, f"{alone:.2f}", f"{ours:.2f}", f"{alone / ours:.2f}", long_run, best]
 
     def idle(self) -> list[str]:
         hidden = ["env", "-u", "SEMBLAS_SIMULATE", "CUDA_VISIBLE_DEVICES="]
         pairs = [
-            (self.seconds(*hidden), self.seconds(*hidden, self.command, "run"))
+            (self.run(*hidden).cpu_seconds, self.run(*hidden, self.command, "run").cpu_seconds)
             for _ in range(int(os.environ.get("ROUNDS", "5")))
         ]
         without, preloaded = (min(times) for times in zip(*pairs, strict=True))
         return [f"{without:.2f}", f"{preloaded:.2f}", f"{preloaded / without:.3f}"]
 
 
+def total(reports: list[Any], counter: str) -> float:
+    return float(sum(report["totals"][counter] for report in reports))
+
+
 BYTES = "sent, MB | returned, MB | copy-per-call, MB | share of that"
 PARTS: dict[str, tuple[str, Callable[[Workload], list[str]]]] = {
     "traffic": (BYTES + " | ceiling on sent, MB", lambda workload: workload.traffic(1)),
     "four": (BYTES, lambda workload: workload.traffic(4)),
-    "auto": (f"SIZE | CPU alone, s | semblas, s | speed-up, {LABEL}", Workload.auto),
-    "idle": ("without, s | preloaded, s | ratio", Workload.idle),
+    "auto": (
+        f"size | CPU alone, s | semblas, s | speed-up, {LABEL} | without CUDA's start | at best",
+        Workload.auto,
+    ),
+    "idle": ("without, CPU s | preloaded, CPU s | ratio", Workload.idle),
 }
 
 
