@@ -25,6 +25,10 @@ def threads_of(session):
                 yield name, int(rest.split()[36]), os.sched_getaffinity(int(thread.name))
 
 
+def reused(reports):
+    return sum(report["totals"]["bytes_reused"] for report in reports)
+
+
 class Case(harness.Case):
     def confine(self, error, *command, **settings):
         """Returns what the command printed. Threads are looked at 20 times a second."""
@@ -78,10 +82,12 @@ class Everything(Case):
                 continue
             with self.subTest(app.stem):
                 chosen = {"ONLY": f"^{app.stem}$", "SIZE": os.environ.get("SIZE", "0.4")}
-                output = self.confine(errno.EPERM, apps / "run.sh", "env", *prefix, **chosen)
+                command = apps / "run.sh", "env", *prefix
+                output = self.confine(errno.EPERM, *command, **chosen)
                 reports = [r for r in self.take_reports() if r["totals"]["offloaded_calls"] > 0]
                 modes = {(report["tracking"], report["writeback"]) for report in reports}
                 self.assertEqual(modes, {("hash", "eager")})
-                reused = sum(report["totals"]["bytes_reused"] for report in reports)
-                print(f"{output.splitlines()[0]}; {reused / 2**20:.0f} MiB reused")
-                self.assertGreater(reused, 0)
+                print(f"{output.splitlines()[0]}; {reused(reports) / 2**20:.0f} MiB reused")
+                if reused(reports) == 0:  # NumPy copies each operand of LAPACK, so none can hit.
+                    self.launch(chosen, *command)
+                    self.assertEqual(reused(self.take_reports()), 0, "it has hits unconfined")
