@@ -1,12 +1,14 @@
 find_library(SEMBLAS_OPENBLAS openblas REQUIRED)
+find_library(SEMBLAS_XXHASH xxhash REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp studies/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp host/*.cpp studies/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/peers\\.cpp$")
 add_executable(semblas-bench ${sources})
 target_compile_definitions(semblas-bench PRIVATE
   SEMBLAS_NVBLAS="libnvblas.so.${SEMBLAS_CUDA_MAJOR}")
 # It is linked to the CPU's BLAS like any program, and its run path finds what workers preload.
 target_link_libraries(semblas-bench PRIVATE semblas_sim_profile semblas_refine benchmark::benchmark
+  ${SEMBLAS_XXHASH}
   -Wl,--push-state,--no-as-needed ${SEMBLAS_OPENBLAS} -Wl,--pop-state)
 cmake_path(GET SEMBLAS_CUBLAS PARENT_PATH cuda_libraries)
 set_target_properties(semblas-bench PROPERTIES BUILD_RPATH "$ORIGIN/../lib;${cuda_libraries}")

@@ -53,5 +53,8 @@ void add_scaling_cases();
 void add_traffic_cases();
 void add_scheduling_cases();
 void add_mixed_cases();
+void add_host_byte_cases();
+void add_host_call_cases();
+void add_headline_cases(const Machine& machine);
 
 }  // namespace semblas::bench

@@ -61,6 +61,8 @@ void add_modelled_cases() {
   add_scheduling_cases();
   add_reading_cases();
   add_mixed_cases();
+  add_host_byte_cases();
+  add_host_call_cases();
 }
 
 int run(int argc, char** argv) {

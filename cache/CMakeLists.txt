@@ -4,7 +4,11 @@ file(GLOB nested_sources CONFIGURE_DEPENDS kernel/*.cpp lazy/*.cpp)
 target_sources(semblas_cache PRIVATE ${nested_sources})
 
 # Unoptimized, the hash is many times slower, and with it every test that sends a matrix.
-set_property(SOURCE digest.cpp digest_avx2.cpp PROPERTY COMPILE_OPTIONS -O2)
+set_property(SOURCE columns.cpp digest.cpp digest_avx2.cpp digest_avx512.cpp
+  PROPERTY COMPILE_OPTIONS -O2)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set_property(SOURCE digest_avx2.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx2)
+  # GCC 12 warns of the undefined vectors in its own intrinsics.
+  set_property(SOURCE digest_avx512.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx512f
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> -Wno-uninitialized)
 endif()

@@ -1,6 +1,6 @@
 #include "cache/backup.hpp"
 
-#include "core/copy.hpp"
+#include "cache/columns.hpp"
 
 namespace semblas::cache {
 
@@ -18,7 +18,7 @@ void Backup::move(const Zone& zone, const MatrixView& from, const MatrixView& to
   if (zone.empty()) return;
   const Range i = zone.rows() - extent_.rows().begin;
   const Range j = zone.cols() - extent_.cols().begin;
-  copy(from.block(i, j), to.block(i, j), zone.own_diagonals());
+  stream_copy(from.block(i, j), to.block(i, j), zone.own_diagonals());
 }
 
 }  // namespace semblas::cache

@@ -67,6 +67,7 @@ Lease& Cache::acquire(const Operand& operand, RoutineStatistics& statistics, boo
     memory_bytes += storage_.arena(gpu).limit_bytes();
   }
   lease.keeps_digests = !region->is_private && operand.bytes() <= memory_bytes;
+  lease.is_watched = is_reused;
   if (is_reused) region->protection.unchanged_uses = region->protection.uses_needed;
   try {
     lazy_.admit(lease);

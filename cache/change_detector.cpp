@@ -58,6 +58,19 @@ Entries entries_for(const Lease& lease, const ZoneSet& doubted) {
   return entries;
 }
 
+bool is_all_trusted(const Lease& lease) {
+  return std::all_of(lease.guarded.begin(), lease.guarded.end(),
+                     [&](const Zone& zone) { return lease.region->trusted.contains(zone); });
+}
+
+/// A scan can wait, and so run beside the first kernels, as long as nobody arms or writes the pages
+/// meanwhile. The call is planned as if it found nothing, so that must be likely.
+bool can_put_off_scan(const Lease& lease) {
+  const Region& region = *lease.region;
+  return region.protection.was_clean && !lease.operand.writes() && !lease.is_watched &&
+         region.leases.size() == 1 && is_all_trusted(lease);
+}
+
 /// Gives the unprotected ends of an operand that has just been checked digests of their own, in
 /// place of those of the whole tiles that hold them.
 void isolate_ends(const Lease& lease) {
@@ -125,6 +138,7 @@ void ChangeDetector::stop_protecting(Lease& lease) {
 ZoneSet ChangeDetector::protect_input(Lease& lease) {
   PageGuard::Armed armed = guard_->arm(lease);
   lease.is_proven_unchanged = armed.is_trusted && armed.proven.count() == lease.guarded.count();
+  lease.region->protection.was_clean = lease.is_proven_unchanged;
   if (tracking_ == Tracking::automatic &&
       (!armed.is_trusted || armed.changed_share > most_changed_share)) {
     stop_protecting(lease);
@@ -160,7 +174,34 @@ ZoneSet ChangeDetector::unchanged_among(const Lease& lease, const Entries& entri
   return unchanged;
 }
 
+void ChangeDetector::scan_for(Lease& lease, const Zone& zone) {
+  if (lease.unscanned.empty()) return;
+  Region& region = *lease.region;
+  const double begin_seconds = driver_.cores().now();
+  const AddressRange span = region.layout.view(zone).span();
+  const PageSet::Runs runs = lease.unscanned & AddressRange{round_down(span.begin, huge_page_bytes),
+                                                            round_up(span.end, huge_page_bytes)};
+  bool is_clean = is_all_trusted(lease);
+  for (const AddressRange run : runs) {
+    is_clean = is_clean && guard_->are_clean(run);
+    lease.unscanned.remove(run);
+    timeline_.add_host("check", static_cast<double>(run.size()), begin_seconds);
+  }
+  if (is_clean) return;
+
+  lease.unscanned = {};
+  ZoneSet doubted = lease.guarded;
+  if (guard_->claim(lease)) doubted.remove(protect_input(lease));
+  doubted.remove(region.stale);
+  lease.unconfirmed.add(doubted);
+}
+
 void ChangeDetector::confirm(Lease& lease, const Zone& zone) {
+  scan_for(lease, zone);
+  confirm_by_digests(lease, zone);
+}
+
+void ChangeDetector::confirm_by_digests(Lease& lease, const Zone& zone) {
   if (!lease.unconfirmed.overlaps(zone)) return;
   Region& region = *lease.region;
   ZoneSet doubted = lease.unconfirmed & zone;
@@ -181,6 +222,7 @@ void ChangeDetector::confirm(Lease& lease, const Zone& zone) {
 
 void ChangeDetector::check(Lease& lease) {
   Region& region = *lease.region;
+  for (Lease* other : region.leases) scan_for(*other, other->zone);
   const double begin_seconds = driver_.cores().now();
   const bool can_guard = guard_ && !lease.meets_withheld_pages;
   if (can_guard && will_protect(lease.operand, &region)) {
@@ -196,7 +238,12 @@ void ChangeDetector::check(Lease& lease) {
 
   if (lease.operand.reads()) {
     ZoneSet doubted(lease.zone);
-    if (!lease.pages.empty()) doubted.remove(protect_input(lease));
+    if (!lease.pages.empty() && can_put_off_scan(lease)) {
+      lease.unscanned.add(lease.pages);
+      doubted.remove(lease.guarded);
+    } else if (!lease.pages.empty()) {
+      doubted.remove(protect_input(lease));
+    }
     doubted.remove(region.stale);
     // Another call may have trusted what it has yet to confirm.
     for (const Lease* other : region.leases) doubted.add(other->unconfirmed & lease.zone);
@@ -211,9 +258,9 @@ void ChangeDetector::check(Lease& lease) {
       for (const Zone& zone : doubted) region.ledger.erase_overlapping(zone);
     }
     // Without digests there is nothing to put off.
-    if (entries_for(lease, doubted).empty()) confirm(lease, lease.zone);
+    if (entries_for(lease, doubted).empty()) confirm_by_digests(lease, lease.zone);
     if (!lease.pages.empty()) {
-      for (const Zone& end : lease.guarded.missing_from(lease.zone)) confirm(lease, end);
+      for (const Zone& end : lease.guarded.missing_from(lease.zone)) confirm_by_digests(lease, end);
       isolate_ends(lease);
     }
     lease.outdated_bytes = 0;

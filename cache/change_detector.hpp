@@ -22,8 +22,8 @@ class ChangeDetector {
   bool will_protect(const Operand& operand, const Region* region) const;
 
   /// Invalidates whatever copies of the operand may differ from the host's, or are to be
-  /// overwritten.
-  /// Hashing is put off, as Lease::unconfirmed, so that it overlaps the first kernels.
+  /// overwritten. Hashing and most scans are put off, as Lease::unconfirmed and Lease::unscanned,
+  /// so that they overlap the first kernels.
   void check(Lease& lease);
   /// Finishes the check for a zone that is about to be read on a GPU.
   void confirm(Lease& lease, const Zone& zone);
@@ -36,6 +36,9 @@ class ChangeDetector {
   /// Returns what protection proves unchanged.
   ZoneSet protect_input(Lease& lease);
   void stop_protecting(Lease& lease);
+  /// Makes the scans that were put off. On any change, protects the input afresh.
+  void scan_for(Lease& lease, const Zone& zone);
+  void confirm_by_digests(Lease& lease, const Zone& zone);
   /// Those of `entries` whose digests are still the host's.
   ZoneSet unchanged_among(const Lease& lease, const std::vector<const Ledger::Entry*>& entries);
 

@@ -2,8 +2,6 @@
 
 #include <sys/auxv.h>
 
-#include <algorithm>
-
 #include "cache/digest_columns.hpp"
 
 namespace semblas::cache {
@@ -14,25 +12,29 @@ std::uint64_t random_seed() {
   return XXH3_64bits(pointer_to(static_cast<Index>(getauxval(AT_RANDOM))), 16);
 }
 
-bool has_avx2() {
+auto* widest_loop() {
 #ifdef __x86_64__
   __builtin_cpu_init();
-  return __builtin_cpu_supports("avx2");
-#else
-  return false;
+  if (__builtin_cpu_supports("avx512f")) return digest_columns_avx512;
+  if (__builtin_cpu_supports("avx2")) return digest_columns_avx2;
 #endif
+  return digest_columns;
+}
+
+Digest digest(const Columns& columns) {
+  static const std::uint64_t seed = random_seed();
+  static const auto loop = widest_loop();
+  return loop(columns, seed);
 }
 
 }  // namespace
 
 Digest digest_of(const MatrixView& view, Range diagonals) {
-  static const std::uint64_t seed = random_seed();
-  static const auto digest = has_avx2() ? digest_columns_avx2 : digest_columns;
-  const Index size = view.element_bytes();
-  const auto in_bytes = [&](Index row) { return std::clamp(row, -view.cols, view.rows) * size; };
-  return digest({view.data, view.rows * size, view.cols, view.pitch_bytes(), size,
-                 in_bytes(diagonals.begin), in_bytes(diagonals.end)},
-                seed);
+  return digest(Columns::of(view, diagonals));
+}
+
+Digest copy_with_digest(const MatrixView& from, const MatrixView& to, Range diagonals) {
+  return digest(Columns::of(from, diagonals, to));
 }
 
 }  // namespace semblas::cache

@@ -17,4 +17,7 @@ struct Digest {
 /// `diagonals`, column by column. Reads no other byte. A packed copy has the same digest.
 Digest digest_of(const MatrixView& view, Range diagonals);
 
+/// stream_copy() and the digest of the bytes that it wrote, whoever changes `from` meanwhile.
+Digest copy_with_digest(const MatrixView& from, const MatrixView& to, Range diagonals);
+
 }  // namespace semblas::cache

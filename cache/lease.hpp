@@ -5,6 +5,7 @@
 
 #include "cache/backup.hpp"
 #include "cache/operand.hpp"
+#include "cache/page_set.hpp"
 #include "cache/region.hpp"
 #include "core/statistics.hpp"
 
@@ -19,6 +20,7 @@ struct Lease {
   Zone zone;    ///< What the call refers to of that.
 
   bool is_checked = false;  ///< Whatever is valid in `zone` is known to be current.
+  bool is_watched = false;  ///< The caller wants to know at once whether it has changed.
   /// Page protection showed that the operand was as an earlier call had left it.
   bool is_proven_unchanged = false;
   /// Where that is yet to be found out, by hashing, when a task first reads it.
@@ -30,6 +32,7 @@ struct Lease {
   bool has_spent_only_copy = false;   ///< Tasks overwrite input that the host never had.
   AddressRange pages;                 ///< Those under the operand that are protected for it.
   ZoneSet guarded;                    ///< What lies on them, and so needs no digest.
+  PageSet unscanned;                  ///< Those that are scanned only when a task first reads them.
 
   std::vector<Replica*> held;  ///< For each GPU, pinned storage that its tasks should use, or null.
   std::vector<Replica*> pinned;  ///< For the task that is being queued.

@@ -27,6 +27,8 @@ class PageGuard {
   };
   /// Arms the claimed pages that have changed, and trusts the operand on them.
   Armed arm(Lease& lease);
+  /// Whether these claimed pages are as they were when armed. Changes nothing.
+  bool are_clean(AddressRange pages) { return scan(pages).empty(); }
   /// Disarms the claimed pages, and so distrusts them.
   void disarm(const Lease& lease);
 

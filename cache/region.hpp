@@ -48,6 +48,7 @@ struct Protection {
   bool is_on = false;
   int unchanged_uses = 0;
   int uses_needed = 2;
+  bool was_clean = false;          ///< The last scan for an input found no change.
   bool has_unread_result = false;  ///< The last call wrote it, and none has read it since.
 };
 

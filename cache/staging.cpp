@@ -1,19 +1,22 @@
 #include "cache/staging.hpp"
 
 #include <algorithm>
+#include <span>
 
+#include "cache/columns.hpp"
 #include "core/copy.hpp"
 
 namespace semblas::cache {
 namespace {
 
-/// A tile stays in a core's cache between its copy and its hash, and is all that one changed
-/// element outdates.
+/// A tile is one thread's piece of work, and all that one changed element outdates.
 constexpr Index tile_bytes = Index{256} << 10;
 /// Hashed tiles are cut in both directions, so that most of a sub-matrix has digests of its own.
 constexpr Index hashed_column_bytes = 4096;
 /// Short columns make a tile no wider than others, unless it would be too small to hash well.
 constexpr Index least_hashed_tile_bytes = Index{32} << 10;
+/// A shorter transfer is better left in the CPU's cache, for the GPU or the program to read there.
+constexpr Index least_streamed_bytes = Index{1} << 20;
 
 }  // namespace
 
@@ -53,22 +56,32 @@ void Staging::claim_backup() {
   work_.copied_bytes += to_save_.count() * host_.element_bytes();
 }
 
-void Staging::move(std::byte* staged, bool to_ring) noexcept {
+void Staging::move_tile(const Tile& tile, const MatrixView& ring, bool to_ring) noexcept {
   const auto part_of = [&](const MatrixView& whole, const Zone& part) {
     return whole.block(part.rows() - zone_.rows().begin, part.cols() - zone_.cols().begin);
   };
-  const MatrixView ring = packed(staged);
-  cores_.run(work_, std::ssize(tiles_), [&](Index i) {
-    const Tile& tile = tiles_[i];
-    const MatrixView in_ring = part_of(ring, tile.zone);
-    const MatrixView on_host = part_of(host_, tile.zone);
-    for (const Zone& old : to_save_) lease_.backup->save(old & tile.zone);
-    copy(to_ring ? on_host : in_ring, to_ring ? in_ring : on_host, tile.zone.own_diagonals());
-    for (Index e = tile.entries.begin; e < tile.entries.end; ++e) {
-      const Zone& hashed = entries_[e].zone;
-      entries_[e].fingerprint = Fingerprint::of(part_of(ring, hashed), hashed.own_diagonals());
-    }
-  });
+  const MatrixView from = part_of(to_ring ? host_ : ring, tile.zone);
+  const MatrixView to = part_of(to_ring ? ring : host_, tile.zone);
+  const Range which = tile.zone.own_diagonals();
+  const std::span entries = std::span(entries_).subspan(tile.entries.begin, tile.entries.size());
+  const bool streams = bytes() >= least_streamed_bytes;
+
+  for (const Zone& old : to_save_) lease_.backup->save(old & tile.zone);
+  if (streams && entries.empty()) return stream_copy(from, to, which);
+  if (streams && entries.front().zone == tile.zone) {
+    const Digest digest = copy_with_digest(from, to, which);
+    entries.front().fingerprint = {digest, Fingerprint::witness_of(from, which)};
+    return;
+  }
+  copy(from, to, which);
+  for (Ledger::Entry& entry : entries) {
+    entry.fingerprint = Fingerprint::of(part_of(ring, entry.zone), entry.zone.own_diagonals());
+  }
+}
+
+void Staging::move(std::byte* staged, bool to_ring) noexcept {
+  cores_.run(work_, std::ssize(tiles_),
+             [&](Index i) { move_tile(tiles_[i], packed(staged), to_ring); });
 }
 
 void Staging::settle() noexcept {

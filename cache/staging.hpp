@@ -38,6 +38,7 @@ class Staging {
     Range entries;
   };
 
+  void move_tile(const Tile& tile, const MatrixView& ring, bool to_ring) noexcept;
   void move(std::byte* staged, bool to_ring) noexcept;
 
   Lease& lease_;

@@ -74,7 +74,11 @@ Situation Decision::expected(bool assume_reuse) const {
     const Index span_bytes = operand.view.span().size();
     situation.missing_bytes.push_back(
         operand.reads() ? static_cast<double>(operand.bytes() - forecast.resident) : 0);
-    if (operand.reads() && forecast.is_trusted) {
+    if (forecast.is_trusted && !operand.writes()) {
+      // Like hashing, its scan is made as tasks come to read it.
+      const device::HostRates& host = runtime_.model.machine().host;
+      situation.hashed_bytes[i] = static_cast<double>(span_bytes) * host.hash / host.scan;
+    } else if (operand.reads() && forecast.is_trusted) {
       charge({.scanned_bytes = span_bytes});
     } else if (operand.reads()) {
       if (forecast.will_be_protected) {

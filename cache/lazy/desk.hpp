@@ -4,11 +4,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 
-#include "cache/lazy/page_set.hpp"
+#include "cache/page_set.hpp"
 #include "core/function_ref.hpp"
 
 namespace semblas::cache::lazy {
+
+inline constexpr AddressRange all_memory{0, std::numeric_limits<Index>::max() / 2};
 
 enum class Want : std::uint8_t {
   touch,     ///< The program needs these bytes, and may go on to those that follow.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cache/kernel/mappings.hpp"
-#include "cache/lazy/page_set.hpp"
+#include "cache/page_set.hpp"
 
 namespace semblas::cache::lazy {
 

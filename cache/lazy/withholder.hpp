@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "cache/lazy/page_set.hpp"
+#include "cache/page_set.hpp"
 #include "cache/page_tracker.hpp"
 #include "device/cores.hpp"
 

@@ -7,6 +7,7 @@
 
 #define XXH_NO_INLINE_HINTS 1  // xxHash's forced inlining fails under -Og.
 #include "cache/digest_columns.hpp"
+#include "core/copy.hpp"
 
 namespace semblas::cache {
 namespace {
@@ -68,8 +69,30 @@ TEST(Digest, IsSeededAndTheSameForEveryInstructionSet) {
   EXPECT_NE(digest_of(view, diagonals::all), digest_columns(columns, 0));
 #ifdef __x86_64__
   if (!__builtin_cpu_supports("avx2")) return;
-#endif
   EXPECT_EQ(digest_columns_avx2(columns, 7), digest_columns(columns, 7));
+  if (!__builtin_cpu_supports("avx512f")) return;
+  EXPECT_EQ(digest_columns_avx512(columns, 7), digest_columns(columns, 7));
+#endif
+}
+
+TEST(Streaming, WritesWhatACopyWouldAtEveryAlignmentAndDigestsIt) {
+  for (const Index rows : {1, 15, 16, 17, 1023, 1024, 1025, 2049, 3071, 3100}) {
+    for (const Index padding : {0, 5}) {
+      const Index ld = rows + padding;
+      std::vector<float> values(rows * 7);
+      std::iota(values.begin(), values.end(), 1.0F);
+      const MatrixView from = view_of(values.data(), rows, 7, rows);
+      for (Index offset = 0; offset < 16; ++offset) {
+        const Range part = offset % 2 == 0 ? diagonals::all : parts[offset / 2];
+        std::vector<float> plain(ld * 7 + 32), streamed = plain, digested = plain;
+        const auto in = [&](auto& memory) { return view_of(memory.data() + offset, rows, 7, ld); };
+        copy(from, in(plain), part);
+        stream_copy(from, in(streamed), part);
+        ASSERT_EQ(copy_with_digest(from, in(digested), part), digest_of(from, part));
+        ASSERT_TRUE(streamed == plain && digested == plain) << rows << " rows at " << offset;
+      }
+    }
+  }
 }
 
 }  // namespace

@@ -169,6 +169,43 @@ TEST(Protect, MatrixThatIsRewrittenGoesBackToHashing) {
   EXPECT_EQ(runtime.uploads_of(problem.call), 0);
 }
 
+TEST(Protect, ChangeIsFoundWhereverTheScanHadBeenPutOff) {
+  if (!has_protection()) GTEST_SKIP() << "no page protection";
+  Settings settings = test::always(1, Tracking::protect);
+  settings.tile = 256;
+  TestRuntime runtime(settings);
+  const Problem problem({}, Element::d, 1024, 1, 1024, 0);
+  const PagedMatrix expected(problem.c);
+  for (const Index j : {0, 300, 1023}) {
+    for (int i = 0; i < 3; ++i) runtime.run(problem.call);
+    test::set(problem.b, j, 0, 1);
+    test::set(problem.a, 600, j, 7);
+    EXPECT_LE(runtime.uploads_of(problem.call), problem.b.bytes() + 2 * page_bytes());
+    host::default_library().run({.a = problem.a, .b = problem.b, .c = expected});
+    EXPECT_EQ(test::count_differences(problem.c, expected), 0) << "column " << j;
+  }
+}
+
+TEST(Protect, ScanRunsBesideTheKernels) {
+  if (!has_protection()) GTEST_SKIP() << "no page protection";
+  Settings settings = test::modelled("h100");
+  settings.offload = Offload::always;
+  settings.tracking = Tracking::protect;
+  TestRuntime runtime(settings);
+  const PagedMatrix a(Element::d, 4096, 4096);
+  const PagedMatrix x(Element::d, 4096, 1);
+  const PagedMatrix y(Element::d, 4096, 1);
+  for (int i = 0; i < 2; ++i) runtime.run({.a = a, .b = x, .c = y});
+  const sched::DriverScope scope(*runtime.runtime().driver, "test");
+  device::Lock lock(runtime.runtime().mutex);
+  sched::Graph graph(runtime.runtime(), lock, runtime.counters());
+  const Lease& lease = graph.lease({a});
+  EXPECT_TRUE(lease.unscanned.overlaps(a.span()));
+  // A second lease might arm the pages, and so erase what the first has yet to see.
+  graph.lease({a.block({0, 64}, {0, 64})});
+  EXPECT_TRUE(lease.unscanned.empty());
+}
+
 TEST(TrackingOff, EveryCallSendsAll) {
   TestRuntime runtime(test::always(1, Tracking::off));
   const Problem problem({}, Element::d, 50, 50, 50);

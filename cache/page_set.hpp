@@ -1,14 +1,11 @@
 // A set of addresses, as a few runs.
 #pragma once
 
-#include <limits>
 #include <vector>
 
 #include "core/range.hpp"
 
-namespace semblas::cache::lazy {
-
-inline constexpr AddressRange all_memory{0, std::numeric_limits<Index>::max() / 2};
+namespace semblas::cache {
 
 /// In order, and no two runs touch.
 class PageSet {
@@ -16,6 +13,7 @@ class PageSet {
   using Runs = std::vector<AddressRange>;
 
   const Runs& runs() const { return runs_; }
+  bool empty() const { return runs_.empty(); }
   bool overlaps(AddressRange range) const {
     return std::any_of(runs_.begin(), runs_.end(), [&](auto run) { return run.overlaps(range); });
   }
@@ -61,4 +59,4 @@ class PageSet {
   Runs runs_;
 };
 
-}  // namespace semblas::cache::lazy
+}  // namespace semblas::cache

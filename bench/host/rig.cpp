@@ -1,0 +1,103 @@
+#include "bench/host/rig.hpp"
+
+#include <sys/mman.h>
+
+#include <chrono>
+#include <cstring>
+#include <stdexcept>
+
+#include "blas/level3.hpp"
+#include "device/real_cores.hpp"
+#include "sched/offload.hpp"
+
+namespace semblas::bench {
+namespace {
+
+/// A simulated machine that skips all work, but for what this does on real cores.
+class WorkingDriver final : public device::Driver, device::Cores {
+ public:
+  WorkingDriver(std::unique_ptr<Driver> model, int threads, double& seconds)
+      : model_(std::move(model)), real_({.threads = threads}), seconds_(seconds) {}
+
+  int gpu_count() const override { return model_->gpu_count(); }
+  device::Gpu& gpu(int index) override { return model_->gpu(index); }
+  Cores& cores() override { return *this; }
+  double startup_seconds() const override { return model_->startup_seconds(); }
+  ThreadState enter(const char* name) noexcept override { return model_->enter(name); }
+  void leave(ThreadState state) noexcept override { model_->leave(state); }
+
+ private:
+  device::HostRates rates() const override { return model_->cores().rates(); }
+  double now() override { return model_->cores().now(); }
+  void run(const device::HostWork& work, Index parts, FunctionRef<void(Index)> part) override {
+    model_->cores().run(work, parts, part);
+    if (work.flops > 0) return;
+    seconds_ -= wall_seconds();
+    real_.run(work, parts, part);
+    seconds_ += wall_seconds();
+  }
+  void start(const device::HostWork& work, std::function<void()> job) override {
+    model_->cores().start(work, std::move(job));
+  }
+  Index jobs_done() override { return model_->cores().jobs_done(); }
+  void idle(int rounds) override { model_->cores().idle(rounds); }
+
+  std::unique_ptr<Driver> model_;
+  device::RealCores real_;
+  double& seconds_;
+};
+
+}  // namespace
+
+std::vector<int> thread_counts() {
+  const int all = device::estimate_host_rates({}).threads;
+  return all > 1 ? std::vector{1, all} : std::vector{1};
+}
+
+double wall_seconds() {
+  static const auto start = std::chrono::steady_clock::now();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+std::vector<double> least_seconds(std::initializer_list<FunctionRef<void()>> works, int rounds) {
+  std::vector<double> least(works.size(), std::numeric_limits<double>::max());
+  for (int round = 0; round < rounds; ++round) {
+    auto own = least.begin();
+    for (const FunctionRef<void()>& work : works) {
+      const double begin_seconds = wall_seconds();
+      work();
+      *own = std::min(*own, wall_seconds() - begin_seconds);
+      ++own;
+    }
+  }
+  return least;
+}
+
+HostMatrix::HostMatrix(Index rows, Index cols)
+    : memory_(rows * cols + 2, 1, Element::d),
+      view_{memory_.view().at(2, 0), rows, cols, rows, Element::d} {
+  madvise(memory_.view().data, memory_.view().bytes(), MADV_NOHUGEPAGE);
+  std::memset(view_.data, 1, view_.bytes());
+}
+
+HostRig::HostRig(Settings settings, int threads) {
+  settings.simulate = "h100";
+  settings.simulate_arithmetic = false;
+  settings.writeback = Writeback::eager;
+  settings.threads = threads;
+  device::Opened opened = device::open_driver(settings, host::default_library());
+  if (!opened.driver) throw std::runtime_error(opened.no_gpu);
+  runtime_ = std::make_unique<sched::Runtime>(
+      settings,
+      std::make_unique<WorkingDriver>(std::move(opened.driver), threads, working_seconds_),
+      statistics_);
+}
+
+HostRig::~HostRig() = default;
+
+bool HostRig::run(const BlasCall& call) {
+  const host::Library& host = host::default_library();
+  return sched::offload(*runtime_, blas::Level3(call, host), {"dgemm", counters_, host, [] {}});
+}
+
+}  // namespace semblas::bench

@@ -1,0 +1,54 @@
+// What the studies of the host's own costs share: memory, a clock, and GPUs that take no time.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "bench/case.hpp"
+#include "core/scratch.hpp"
+#include "sched/runtime.hpp"
+
+namespace semblas::bench {
+
+/// One thread, and as many as this machine stages with, if that is more.
+std::vector<int> thread_counts();
+
+double wall_seconds();
+
+/// The least time of each piece of work over some rounds. They take turns, so that whatever else
+/// the machine does meets them alike.
+std::vector<double> least_seconds(std::initializer_list<FunctionRef<void()>> works, int rounds = 7);
+
+/// Doubles in small pages, all present. Like a block from malloc, it starts a little way in.
+class HostMatrix {
+ public:
+  HostMatrix(Index rows, Index cols);
+  const MatrixView& view() const { return view_; }
+
+ private:
+  Scratch memory_;
+  MatrixView view_;
+};
+
+/// A runtime in this process whose staging and checking are really done, on `threads` threads. Its
+/// h100 and its host library only keep modelled time, and so take next to none.
+class HostRig {
+ public:
+  HostRig(Settings settings, int threads);
+  ~HostRig();
+
+  sched::Runtime& runtime() { return *runtime_; }
+  RoutineStatistics& counters() { return counters_; }
+  /// Says whether the call was offloaded.
+  bool run(const BlasCall& call);
+  /// The real time that staging and checking have taken so far.
+  double working_seconds() const { return working_seconds_; }
+
+ private:
+  Statistics statistics_;
+  RoutineStatistics& counters_ = statistics_.routine("dgemm");
+  double working_seconds_ = 0;
+  std::unique_ptr<sched::Runtime> runtime_;
+};
+
+}  // namespace semblas::bench
