@@ -19,6 +19,7 @@
 #include "device/module.hpp"
 #include "device/program_cuda.hpp"
 #include "device/real_cores.hpp"
+#include "sched/last_thread.hpp"
 #include "sched/program_state.hpp"
 
 namespace semblas::sched {
@@ -141,6 +142,7 @@ bool has_thread_ended() {
 bool claim_start() {
   if (pid_t nobody = 0; !owner.compare_exchange_strong(nobody, getpid())) return false;
   stage = Stage::starting;
+  exit_with_last_thread();
   pthread_atfork(wait_to_fork, nullptr, [] { owner = -1; });
   return true;
 }

@@ -84,3 +84,9 @@ class Workloads(Case):
         module = self.build("forking_module.c", "-lblas", name="module.so")
         loader = self.build("loader.c", name="loader")
         self.launch(PRELOAD | {"SEMBLAS_SIMULATE": "h100"}, loader, "keep", module)
+
+    def test_the_process_ends_with_its_own_last_thread(self) -> None:
+        program = self.build("last_thread.c", "-lblas", "-pthread")
+        for arguments, calls in ([], 1), (["first"], 2):
+            run = self.launch(PRELOAD | ALWAYS, program, *arguments, seconds=60)
+            self.assertEqual((run.output, run.counts("dgemm")), ("done\n", {"offloaded": calls}))
