@@ -14,8 +14,9 @@ double HostRates::seconds(const HostWork& work, Index parts) const {
                           static_cast<double>(work.scanned_bytes) / scan +
                           static_cast<double>(work.protected_bytes) / protect;
   const double traffic = copied > 0 ? 2 * copied : hashed;
-  const double ours =
-      std::max(one_core / workers, traffic / memory) + (workers > 1 ? fork_seconds : 0);
+  const double ours = std::max(one_core / workers, traffic / memory) +
+                      (workers > 1 ? fork_seconds : 0) + work.calls * call_seconds +
+                      work.steps * step_seconds;
 
   const double peak = cores * flops * (work.single_precision ? 2 : 1) * work.efficiency;
   return ours + std::max(work.flops / peak, streamed / std::min(memory, cores * hash));

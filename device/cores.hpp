@@ -21,7 +21,9 @@ struct HostWork {
   Index streamed_bytes = 0;
   bool single_precision = false;
   double efficiency = 1;  ///< The share of a large gemm's rate that this arithmetic reaches.
-  int node = -1;          ///< The NUMA node whose cores should do it, or -1 for any.
+  int calls = 0;  ///< Our own bookkeeping: for a call that is offloaded, and for each of its steps.
+  int steps = 0;
+  int node = -1;  ///< The NUMA node whose cores should do it, or -1 for any.
 };
 
 /// What the host is expected to do, in flops or bytes a second for one core unless said otherwise.
@@ -33,9 +35,11 @@ struct HostRates {
   double hash = 10e9;
   double hash_in_cache = 38e9;
   double scan = 63e9;
-  double protect = 46e9;
+  double protect = 33e9;
   double memory = 150e9;        ///< For all cores together; a copy reads and writes.
   double fork_seconds = 10e-6;  ///< To hand parts to other threads and collect them.
+  double call_seconds = 20e-6;
+  double step_seconds = 4e-6;
 
   /// How long `work` takes when cut into `parts` for the threads.
   double seconds(const HostWork& work, Index parts) const;
@@ -53,6 +57,9 @@ class Cores {
   /// A single part runs on the calling thread. Several threads may call this at once. A simulator
   /// that only keeps time runs none.
   virtual void run(const HostWork& work, Index parts, FunctionRef<void(Index)> part) = 0;
+
+  /// Work that the caller does by itself, which only a simulator needs to be told of.
+  virtual void charge(const HostWork& /*work*/) {}
 
   /// Queues `job`, which must not throw, for the one background thread. Jobs run in order.
   virtual void start(const HostWork& work, std::function<void()> job) = 0;

@@ -71,6 +71,7 @@ bool Pipeline::can_issue(Queue& own) {
 void Pipeline::issue(Queue& own) {
   Entry& entry = *own.next_to_issue();
   Step& step = *entry.step;
+  driver_.cores().charge({.steps = 1});
   if (own.lane == Lane::host()) {
     entry.begin_seconds = driver_.cores().now();
     driver_.cores().start(step.host_work, [&step] { step.compute(); });

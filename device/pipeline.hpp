@@ -41,6 +41,9 @@ class Pipeline {
   /// Steps that are queued and have not retired.
   Index backlog() const { return backlog_; }
 
+  /// All that were ever added.
+  Index step_count() const { return next_age_; }
+
   /// The most that a step may stage. Ranks that share a GPU make do with smaller rings.
   Index longest_transfer_bytes(int gpu) const;
   /// Pins a GPU's rings now rather than at its first transfer.

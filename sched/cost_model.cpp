@@ -47,27 +47,11 @@ Plan CostModel::plan_on(const Job& job, const Situation& situation, int gpu_coun
   Plan best{{situation.gpus.begin(), situation.gpus.begin() + gpu_count}};
   std::sort(best.gpus.begin(), best.gpus.end());
   const JobTime time(*this, job, situation, best.gpus);
-  best.seconds = time.seconds({});
-  const auto consider = [&](Grid grid) {
-    for (; grid.lead > 0; grid.lead = grid.lead * 2 / 3) {
-      const double seconds = time.seconds(grid);
-      if (seconds >= best.seconds) continue;
-      best.seconds = seconds;
-      best.grid = grid;
-    }
-  };
-  for (Index slabs = time.most_slabs(); slabs > 0; slabs /= 4) {
-    for (Index row_cuts = 1; row_cuts <= time.most_row_cuts(); row_cuts *= 2) {
-      for (Index col_cuts = 1; col_cuts <= time.most_col_cuts(); col_cuts *= 2) {
-        consider(
-            {row_cuts, col_cuts, std::max<Index>(std::max(row_cuts, col_cuts) * 3 / 4, 1), slabs});
-      }
-    }
-  }
-  for (const Index slabs : {best.grid.slabs / 2, best.grid.slabs * 2}) {
-    if (slabs > 0 && slabs <= time.most_slabs())
-      consider({best.grid.row_cuts, best.grid.col_cuts, best.grid.lead, slabs});
-  }
+  const bool is_beaten = situation.seconds_to_beat &&
+                         *situation.seconds_to_beat < least_shared_seconds &&
+                         gpus_.apply(time.least_seconds()) > *situation.seconds_to_beat;
+  if (!is_beaten) best.grid = time.best_grid();
+  best.seconds = time.seconds(best.grid);
 
   const double compute = time.arithmetic_seconds();
   const double share = compute / (compute + host_seconds(job.work) / shared_host_efficiency);

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "sched/job.hpp"
@@ -27,6 +28,8 @@ struct Situation {
   bool must_use_all_gpus = false;
   bool may_use_host = false;
   bool result_stays = false;  ///< On the GPUs, so that its way home costs nothing.
+  /// The host's time. A short job that cannot beat it gets no better plan than the first.
+  std::optional<double> seconds_to_beat;
 };
 
 /// How each GPU's share of the result is cut into blocks.

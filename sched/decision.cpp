@@ -12,6 +12,8 @@ constexpr double least_gain = 1.03;
 /// A launch and a copy back take this long, so a shorter call is not worth planning.
 constexpr double least_offload_seconds = 45e-6;
 constexpr double patience_growth = 4;
+/// Having so little more resident, as a vector, would change no decision.
+constexpr double least_hope_bytes = 64 << 10;
 
 }  // namespace
 
@@ -27,6 +29,7 @@ Decision::Decision(Runtime& runtime, const Call& call, const std::vector<Operand
   const bool is_automatic = settings.offload == Offload::automatic;
   situation_.gpus = runtime.gpus;
   situation_.must_use_all_gpus = !is_automatic;
+  if (is_automatic && !settings.reproducible) situation_.seconds_to_beat = host_seconds_;
   situation_.may_use_host = is_automatic && !settings.reproducible;
   situation_.result_stays = result_stays && !settings.reproducible;
 
@@ -101,7 +104,8 @@ bool Decision::gpus_win(const Plan& plan) const {
 }
 
 std::optional<HostReason> Decision::before_checking() {
-  if (is_hopeless()) return HostReason::too_small;
+  is_lost_ = is_hopeless();
+  if (is_lost_) return HostReason::too_small;
   situation_ = expected(false);
   plan_ = call_.plan(runtime_.model, situation_);
   if (runtime_.settings.offload == Offload::always || gpus_win(plan_)) return std::nullopt;
@@ -118,11 +122,14 @@ std::optional<HostReason> Decision::consider_investing() {
     if (!largest || operands_[i].bytes() > operands_[*largest].bytes()) largest = i;
   }
   if (!largest) return HostReason::host_faster;
-  Plan with_reuse = call_.plan(runtime_.model, expected(true));
+  const Situation with_all = expected(true);
+  Plan with_reuse = call_.plan(runtime_.model, with_all);
   Index memory_bytes = 0;
   for (const int gpu : with_reuse.gpus)
     memory_bytes += runtime_.cache.storage().arena(gpu).limit_bytes();
   if (!gpus_win(with_reuse) || operands_[*largest].bytes() > memory_bytes / 10 * 9) {
+    is_lost_ = std::all_of(with_all.missing_bytes.begin(), with_all.missing_bytes.end(),
+                           [](double bytes) { return bytes < least_hope_bytes; });
     return HostReason::host_faster;
   }
 
@@ -134,6 +141,7 @@ std::optional<HostReason> Decision::consider_investing() {
   // On the GPUs that later calls will want.
   situation_.gpus = std::move(with_reuse.gpus);
   situation_.must_use_all_gpus = true;
+  situation_.seconds_to_beat.reset();
   invested_ = largest;
   return std::nullopt;
 }

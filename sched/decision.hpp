@@ -21,6 +21,8 @@ class Decision {
   /// Leases the operands, and decides for good.
   std::optional<HostReason> after_checking(Graph& graph);
 
+  /// Whether the call stays, and would stay again and again whatever the cache came to hold.
+  bool is_lost() const { return is_lost_; }
   const Plan& plan() const { return plan_; }
   /// Bytes of input that checking found resident.
   Index reused_bytes() const { return reused_bytes_; }
@@ -48,6 +50,7 @@ class Decision {
   double host_seconds_;
   std::optional<std::size_t> invested_;  ///< The operand that is to be sent for later calls' sake.
   Index reused_bytes_ = 0;
+  bool is_lost_ = false;
 };
 
 }  // namespace semblas::sched

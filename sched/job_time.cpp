@@ -1,7 +1,9 @@
 #include "sched/job_time.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <tuple>
 #include <utility>
 
 #include "device/pipeline.hpp"
@@ -10,8 +12,8 @@
 namespace semblas::sched {
 namespace {
 
-/// The host's time to issue one step with its events, and a GPU's to start and drain one launch.
-constexpr double issue_seconds = 14e-6;
+/// CUDA's time to issue one step with its events, and a GPU's to start and drain one launch.
+constexpr double cuda_issue_seconds = 14e-6;
 constexpr double launch_seconds = 10e-6;
 /// A launch fills a GPU once its result has as many elements as the GPU does flops in this time,
 /// and some for each multiprocessor.
@@ -57,8 +59,9 @@ JobTime::JobTime(const CostModel& model, const Job& job, const Situation& situat
     : job_(job),
       gpu_(model.machine().gpus[gpus.front()]),
       gpu_count_(real(std::ssize(gpus))),
-      check_seconds_(situation.check_seconds),
-      fork_seconds_(model.machine().host.fork_seconds) {
+      check_seconds_(situation.check_seconds + model.machine().host.call_seconds),
+      fork_seconds_(model.machine().host.fork_seconds),
+      issue_seconds_(cuda_issue_seconds + model.machine().host.step_seconds) {
   const Machine& machine = model.machine();
   double link = 0;
   for (const int gpu : gpus) {
@@ -189,11 +192,58 @@ double JobTime::seconds(const Grid& grid) const {
                         transfers_for(out_.sent_bytes, blocks);
   const double launches = blocks + gpu_count_ * real(grid.slabs - 1);
   const double on_host =
-      staging_seconds() + (copies + launches) * issue_seconds + copies * fork_seconds_ / 2;
-  const double on_gpus = pipeline_seconds(grid) + 2 * issue_seconds;
+      staging_seconds() + (copies + launches) * issue_seconds_ + copies * fork_seconds_ / 2;
+  const double on_gpus = pipeline_seconds(grid) + 2 * issue_seconds_;
   // The longer of the two, and a little more where they are close, as each then waits at times.
   const double ratio = std::min(on_host, on_gpus) / std::max(on_host, on_gpus);
   return check_seconds_ + std::max(on_host, on_gpus) * (1 + ratio * ratio * ratio / 8);
+}
+
+double JobTime::least_seconds() const {
+  return check_seconds_ + 2 * issue_seconds_ +
+         std::max({rows_.seconds + cols_.seconds + in_.seconds, arithmetic_seconds(), out_.seconds,
+                   staging_seconds()});
+}
+
+Grid JobTime::search() const {
+  Grid best;
+  double best_seconds = seconds(best);
+  const auto consider = [&](Grid grid) {
+    for (; grid.lead > 0; grid.lead = grid.lead * 2 / 3) {
+      const double own_seconds = seconds(grid);
+      if (own_seconds >= best_seconds) continue;
+      best_seconds = own_seconds;
+      best = grid;
+    }
+  };
+  for (Index slabs = most_slabs(); slabs > 0; slabs /= 4) {
+    for (Index row_cuts = 1; row_cuts <= most_row_cuts(); row_cuts *= 2) {
+      for (Index col_cuts = 1; col_cuts <= most_col_cuts(); col_cuts *= 2) {
+        consider(
+            {row_cuts, col_cuts, std::max<Index>(std::max(row_cuts, col_cuts) * 3 / 4, 1), slabs});
+      }
+    }
+  }
+  for (const Index slabs : {best.slabs / 2, best.slabs * 2}) {
+    if (slabs > 0 && slabs <= most_slabs())
+      consider({best.row_cuts, best.col_cuts, best.lead, slabs});
+  }
+  return best;
+}
+
+Grid JobTime::best_grid() const {
+  // Jobs that agree in all these, to the last bit, are the same job as far as time goes.
+  using Key = std::tuple<double, double, double, Index, Index, Index, Cuts>;
+  static constinit thread_local std::array<std::pair<Key, Grid>, 8> latest{};
+  static constinit thread_local std::size_t searches = 0;
+  const Key key{seconds({}), rows_.seconds, cols_.seconds, share_rows_,
+                share_cols_, job_.depth,    job_.cuts};
+  for (const auto& [known, grid] : latest) {
+    if (known == key) return grid;
+  }
+  const Grid grid = search();
+  latest[searches++ % latest.size()] = {key, grid};
+  return grid;
 }
 
 }  // namespace semblas::sched

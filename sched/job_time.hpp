@@ -13,9 +13,10 @@ class JobTime {
           const std::vector<int>& gpus);
 
   double seconds(const Grid& grid) const;
-  Index most_slabs() const;
-  Index most_row_cuts() const;
-  Index most_col_cuts() const;
+  /// No grid takes less.
+  double least_seconds() const;
+  /// The fastest grid. A thread remembers those of its latest jobs.
+  Grid best_grid() const;
 
   double arithmetic_seconds() const { return job_.work.flops / flops_; }
   double staging_seconds() const {
@@ -33,6 +34,10 @@ class JobTime {
   };
 
   void time(Flow& flow, const CostModel& model, double link) const;
+  Index most_slabs() const;
+  Index most_row_cuts() const;
+  Index most_col_cuts() const;
+  Grid search() const;
   double kernel_seconds(const Grid& grid) const;
   double pipeline_seconds(const Grid& grid) const;
 
@@ -41,6 +46,7 @@ class JobTime {
   double gpu_count_;
   double check_seconds_;
   double fork_seconds_;
+  double issue_seconds_;
   double flops_ = 0;
   Index share_rows_;
   Index share_cols_;

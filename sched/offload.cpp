@@ -159,6 +159,8 @@ std::optional<HostReason> Attempt::run() {
   result_stays_ = call_.may_be_lazy() && runtime_.cache.lazy().suits(operands_.back());
   Decision decision(runtime_, call_, operands_, result_stays_);
   std::optional<HostReason> reason = decision.before_checking();
+  runtime_.refusals.note(caller_.statistics, call_.host_work(),
+                         decision.is_lost() ? reason : std::nullopt);
   if (!reason) {
     const DriverScope scope(*runtime_.driver, caller_.name);
     const double begin_seconds = runtime_.working_seconds();
@@ -167,6 +169,7 @@ std::optional<HostReason> Attempt::run() {
     // The program's own copy of a withheld page would wait for us with the driver's lock held.
     if (scope.program_uses_cuda()) runtime_.cache.lazy().disable();
     const bool began_idle = runtime_.pipeline.backlog() == 0;
+    runtime_.driver->cores().charge({.calls = 1});
     reason = run_checked(lock, decision);
     const double end_seconds = runtime_.working_seconds();
     caller_.statistics.offload_seconds += end_seconds - begin_seconds;
@@ -215,8 +218,9 @@ void fetch_in_bulk(const Call& call) {
   }
 }
 
-/// Times the host's call, so that the model learns from it.
-void forward_timed(Runtime& runtime, const Call& call, const Caller& caller, HostReason reason) {
+/// Times the host's call, so that the model learns from it if it `teaches`.
+void forward_timed(Runtime& runtime, const Call& call, const Caller& caller, HostReason reason,
+                   bool teaches) {
   const device::HostWork work = call.host_work();
   caller.statistics.count_on_host(reason, work.flops);
   fetch_in_bulk(call);
@@ -230,7 +234,6 @@ void forward_timed(Runtime& runtime, const Call& call, const Caller& caller, Hos
     caller.forward();
     inner_seconds += cores.now();
   });
-  const ProgramState program_state;
   double seconds = cores.now() - begin_seconds;
   // The large calls that the host's routine makes are counted under their own names.
   if (runtime.settings.simulate.empty()) {
@@ -241,6 +244,8 @@ void forward_timed(Runtime& runtime, const Call& call, const Caller& caller, Hos
     caller.statistics.host_seconds += std::max(seconds - counted_seconds, 0.);
     modelled_host_seconds = modelled_before + std::max(seconds, counted_seconds);
   }
+  if (!teaches) return;
+  const ProgramState program_state;
   const device::Lock lock(runtime.mutex, std::try_to_lock);
   if (lock && !runtime.settings.reproducible && call.teaches_model()) {
     runtime.model.learn_from_host(work, seconds);
@@ -288,8 +293,12 @@ std::optional<HostReason> try_gpus(Runtime& runtime, const Call& call, const Cal
 
 bool offload(Runtime& runtime, const Call& call, const Caller& caller) {
   std::optional<HostReason> reason = barred_by(runtime.settings, caller);
-  if (!reason) reason = try_gpus(runtime, call, caller);
-  if (reason) forward_timed(runtime, call, caller, *reason);
+  if (!reason && runtime.settings.offload == Offload::automatic) {
+    reason = runtime.refusals.repeat(caller.statistics, call.host_work());
+  }
+  const bool is_considered = !reason;
+  if (is_considered) reason = try_gpus(runtime, call, caller);
+  if (reason) forward_timed(runtime, call, caller, *reason, is_considered);
   return !reason;
 }
 

@@ -8,6 +8,7 @@
 #include "cache/cache.hpp"
 #include "sched/cost_model.hpp"
 #include "sched/delivery.hpp"
+#include "sched/refusals.hpp"
 #include "sched/sightings.hpp"
 
 namespace semblas::sched {
@@ -36,6 +37,7 @@ struct Runtime {
   cache::Cache cache;
   CostModel model;
   Sightings sightings;
+  Refusals refusals;
   std::unique_ptr<Delivery> delivery;  ///< Null if all results are eager.
 
   std::vector<int> gpus;  ///< Those that still work.

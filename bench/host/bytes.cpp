@@ -22,19 +22,12 @@ constexpr Target checking_time{"checking a resident matrix, time over the kernel
                                Target::at_most, 1.2};
 constexpr Target rewriting_time{"a matrix rewritten between calls, time over SEMBLAS_TRACKING=off",
                                 Target::at_most, 1.1};
-constexpr Target clock_kindness{"a core's rate on the simulator's clock, over the measured",
-                                Target::at_most, 1};
 
 /// 512 MiB, which is beyond any cache.
 constexpr Index order = 8192;
-constexpr device::HostRates modelled;
 
 void show_rate(Case& run, const std::string& label, Index bytes, double seconds) {
   run.show(label + "_GB/s", 1e-9 * static_cast<double>(bytes) / seconds);
-}
-
-void judge_clock(Case& run, const device::HostWork& work, double seconds) {
-  run.judge(clock_kindness, seconds / modelled.seconds(work, 1));
 }
 
 struct Shape {

@@ -1,5 +1,6 @@
 // What the host pays for each call: to issue a resident one, and to decide that one stays.
 #include <stdexcept>
+#include <utility>
 
 #include "bench/host/rig.hpp"
 #include "bench/machine.hpp"
@@ -8,14 +9,12 @@
 namespace semblas::bench {
 namespace {
 
-constexpr Target issuing_time{
-    "a resident call but for its check and its result, the simulator's time included, in "
-    "microseconds",
-    Target::at_most, 30};
+constexpr Target issuing_time{"a resident call, microseconds to its launch but for the check",
+                              Target::at_most, 30};
 constexpr Target staying_time{"a call that stays, time over the host's alone", Target::at_most,
                               1.05};
 
-constexpr int calls_in_round = 50;
+constexpr int calls_in_round = 32;
 
 struct Operands {
   Operands(Index m, Index n, Index k) : a(m, k), b(k, n), c(m, n) {}
@@ -26,33 +25,52 @@ struct Operands {
   HostMatrix c;
 };
 
-/// Of one call, but for its staging and checking.
-double own_seconds(HostRig& rig, const BlasCall& call, bool is_offloaded) {
-  double least = std::numeric_limits<double>::max();
+/// The mean over the best round of calls, but for their staging and checking.
+struct Times {
+  double to_launch = std::numeric_limits<double>::max();
+  double in_all = std::numeric_limits<double>::max();
+};
+
+Times time_calls(HostRig& rig, const BlasCall& call, bool is_offloaded) {
+  const auto now = [&] { return wall_seconds() - rig.working_seconds(); };
+  Times least;
   for (int round = 0; round < 10; ++round) {
-    const double begin_seconds = wall_seconds() - rig.working_seconds();
+    double to_launch = 0;
+    const double begin_seconds = now();
     for (int i = 0; i < calls_in_round; ++i) {
-      if (rig.run(call) == is_offloaded || round == 0) continue;
+      std::optional<double> entered = is_offloaded ? now() : 0;
+      const auto on_launch = [&] {
+        if (entered) to_launch += now() - *std::exchange(entered, std::nullopt);
+      };
+      if (rig.run(call, on_launch) == is_offloaded || round == 0) continue;
       throw std::runtime_error("the call did not run where the case needs it");
     }
-    least = std::min(least, wall_seconds() - rig.working_seconds() - begin_seconds);
+    least.in_all = std::min(least.in_all, (now() - begin_seconds) / calls_in_round);
+    if (round > 0) least.to_launch = std::min(least.to_launch, to_launch / calls_in_round);
   }
-  return least / calls_in_round;
+  return least;
 }
 
+/// The simulator's own bookkeeping is included, in place of CUDA's.
 double time_issuing(Case& run, const Operands& operands) {
-  HostRig rig({}, 16);
-  const double seconds = own_seconds(rig, operands.product(), true);
-  run.show("us", 1e6 * seconds);
-  run.judge(issuing_time, 1e6 * seconds);
-  return seconds;
+  HostRig rig({}, 1);
+  const Times times = time_calls(rig, operands.product(), true);
+  const Index steps = rig.runtime().pipeline.step_count();
+  rig.run(operands.product());
+  const device::HostWork work{
+      .calls = 1, .steps = static_cast<int>(rig.runtime().pipeline.step_count() - steps)};
+  run.show("steps", work.steps);
+  run.show("whole_call_us", 1e6 * times.in_all);
+  run.judge(issuing_time, 1e6 * times.to_launch);
+  judge_clock(run, work, times.in_all);
+  return times.in_all;
 }
 
 /// Against the time that the model gives 16 cores, which is the hardest to keep up with.
 double time_staying(Case& run, const Operands& operands) {
-  HostRig rig({}, 16);
+  HostRig rig({}, 1);
   const BlasCall call = operands.product();
-  const double seconds = own_seconds(rig, call, false);
+  const double seconds = time_calls(rig, call, false).in_all;
   const double host_seconds =
       rig.runtime().model.host_seconds(blas::Level3(call, host::default_library()).host_work());
   run.show("us", 1e6 * seconds);

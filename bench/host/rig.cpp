@@ -30,12 +30,13 @@ class WorkingDriver final : public device::Driver, device::Cores {
   device::HostRates rates() const override { return model_->cores().rates(); }
   double now() override { return model_->cores().now(); }
   void run(const device::HostWork& work, Index parts, FunctionRef<void(Index)> part) override {
-    model_->cores().run(work, parts, part);
     if (work.flops > 0) return;
     seconds_ -= wall_seconds();
+    model_->cores().run(work, parts, part);
     real_.run(work, parts, part);
     seconds_ += wall_seconds();
   }
+  void charge(const device::HostWork& work) override { model_->cores().charge(work); }
   void start(const device::HostWork& work, std::function<void()> job) override {
     model_->cores().start(work, std::move(job));
   }
@@ -45,6 +46,25 @@ class WorkingDriver final : public device::Driver, device::Cores {
   std::unique_ptr<Driver> model_;
   device::RealCores real_;
   double& seconds_;
+};
+
+class Observed final : public blas::Level3 {
+ public:
+  Observed(const BlasCall& call, FunctionRef<void()> on_launch)
+      : Level3(call, host::default_library()), on_launch_(on_launch) {}
+
+  void tasks(const sched::Piece& piece, FunctionRef<void(sched::Task)> add) const override {
+    Level3::tasks(piece, [&](sched::Task task) {
+      task.on_device = [this, launch = std::move(task.on_device)](auto& stream, auto views) {
+        launch(stream, views);
+        on_launch_();
+      };
+      add(std::move(task));
+    });
+  }
+
+ private:
+  FunctionRef<void()> on_launch_;
 };
 
 }  // namespace
@@ -73,6 +93,11 @@ std::vector<double> least_seconds(std::initializer_list<FunctionRef<void()>> wor
   return least;
 }
 
+void judge_clock(Case& run, const device::HostWork& work, double seconds) {
+  constexpr Target kindness{"a core's time, over what the simulator charges", Target::at_most, 1};
+  run.judge(kindness, seconds / device::HostRates{}.seconds(work, 1));
+}
+
 HostMatrix::HostMatrix(Index rows, Index cols)
     : memory_(rows * cols + 2, 1, Element::d),
       view_{memory_.view().at(2, 0), rows, cols, rows, Element::d} {
@@ -84,7 +109,6 @@ HostRig::HostRig(Settings settings, int threads) {
   settings.simulate = "h100";
   settings.simulate_arithmetic = false;
   settings.writeback = Writeback::eager;
-  settings.threads = threads;
   device::Opened opened = device::open_driver(settings, host::default_library());
   if (!opened.driver) throw std::runtime_error(opened.no_gpu);
   runtime_ = std::make_unique<sched::Runtime>(
@@ -95,9 +119,9 @@ HostRig::HostRig(Settings settings, int threads) {
 
 HostRig::~HostRig() = default;
 
-bool HostRig::run(const BlasCall& call) {
+bool HostRig::run(const BlasCall& call, FunctionRef<void()> on_launch) {
   const host::Library& host = host::default_library();
-  return sched::offload(*runtime_, blas::Level3(call, host), {"dgemm", counters_, host, [] {}});
+  return sched::offload(*runtime_, Observed(call, on_launch), {"dgemm", counters_, host, [] {}});
 }
 
 }  // namespace semblas::bench

@@ -19,6 +19,9 @@ double wall_seconds();
 /// the machine does meets them alike.
 std::vector<double> least_seconds(std::initializer_list<FunctionRef<void()>> works, int rounds = 7);
 
+/// Sets the time that one core took for `work` against what the simulator charges.
+void judge_clock(Case& run, const device::HostWork& work, double seconds);
+
 /// Doubles in small pages, all present. Like a block from malloc, it starts a little way in.
 class HostMatrix {
  public:
@@ -30,8 +33,8 @@ class HostMatrix {
   MatrixView view_;
 };
 
-/// A runtime in this process whose staging and checking are really done, on `threads` threads. Its
-/// h100 and its host library only keep modelled time, and so take next to none.
+/// A runtime in this process whose staging and checking are really done, on `threads` threads. It
+/// decides as on the h100 profile, whose GPU and host library take no real time.
 class HostRig {
  public:
   HostRig(Settings settings, int threads);
@@ -40,7 +43,8 @@ class HostRig {
   sched::Runtime& runtime() { return *runtime_; }
   RoutineStatistics& counters() { return counters_; }
   /// Says whether the call was offloaded.
-  bool run(const BlasCall& call);
+  bool run(
+      const BlasCall& call, FunctionRef<void()> on_launch = [] {});
   /// The real time that staging and checking have taken so far.
   double working_seconds() const { return working_seconds_; }
 

@@ -35,9 +35,10 @@ class SimulatedCores final : public Cores {
       return;
     }
     if (machine_.settings().simulate_arithmetic) pool_.run(parts, part);
-    const std::lock_guard lock(machine_.mutex());
-    machine_.charge(rates().seconds(work, parts));
+    charge(work, parts);
   }
+
+  void charge(const HostWork& work) override { charge(work, 1); }
 
   void start(const HostWork& work, std::function<void()> job) override {
     const std::lock_guard lock(machine_.mutex());
@@ -63,6 +64,11 @@ class SimulatedCores final : public Cores {
   }
 
  private:
+  void charge(const HostWork& work, Index parts) {
+    const std::lock_guard lock(machine_.mutex());
+    machine_.charge(rates().seconds(work, parts));
+  }
+
   Index count_ended_jobs() {
     const double now = machine_.timeline().now();
     for (; !job_ends_.empty() && job_ends_.front() <= now; job_ends_.pop_front()) ++jobs_ended_;

@@ -88,6 +88,21 @@ TEST(Decision, HashingAloneNeverRepaysAMatrixVectorProduct) {
   EXPECT_EQ(runtime.on_host(HostReason::host_faster), 50);
 }
 
+TEST(Decision, CallThatKeepsLosingIsStillReconsidered) {
+  TestRuntime runtime(test::modelled("h100"));
+  const PagedMatrix three(Element::d, 200, 3 * 200);
+  for (int call = 0; call < 100; ++call) runtime.run(square(three));
+  EXPECT_EQ(runtime.on_host(HostReason::too_small), 100);
+  // The host turns out to be far slower than thought.
+  CostModel& model = runtime.runtime().model;
+  const device::HostWork work = blas::Level3(square(three), host::default_library()).host_work();
+  const double seconds = 100 * model.host_seconds(work);
+  for (int call = 0; call < 30; ++call) model.learn_from_host(work, seconds);
+  for (int call = 0; call < 40; ++call) runtime.run(square(three));
+  EXPECT_GE(runtime.counters().offloaded_calls, 8);
+  EXPECT_LT(runtime.counters().offloaded_calls, 40) << "some were refused unseen";
+}
+
 TEST(Decision, ReproducibleGoesByShapesAlone) {
   Settings settings = test::modelled("rtx4090");
   settings.reproducible = true;
