@@ -229,6 +229,8 @@ std::unique_ptr<Engine> make_engine(const EngineChoice& choice) {
       return std::make_unique<Resident>(choice.kind == EngineKind::port);
     case EngineKind::copying:
       return peers().copying();
+    case EngineKind::tiled:
+      return make_tiled_engine(choice);
     case EngineKind::xt:
       break;
   }

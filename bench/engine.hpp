@@ -43,6 +43,7 @@ class Engine {
 };
 
 std::unique_ptr<Engine> make_engine(const EngineChoice& choice);
+std::unique_ptr<Engine> make_tiled_engine(const EngineChoice& choice);
 
 /// Whether the simulator only keeps time here, so that matrices are neither filled nor read.
 bool only_keeps_time();

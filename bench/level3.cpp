@@ -95,7 +95,9 @@ class Level3 : public Problem {
   void prepare() override {
     const Workload& w = workload_;
     const bool renews = bench_.engine.remembers() && w.pattern != Pattern::resident;
-    if (!a_ || renews) {
+    if (w.pattern == Pattern::subspace && a_) {
+      if (renews) call_.b = renew(b_, w.k, w.n);
+    } else if (!a_ || renews) {
       const bool is_plain = w.op_a == Op::none;
       // A heavy diagonal keeps a triangular matrix well conditioned.
       call_.a =
@@ -112,6 +114,12 @@ class Level3 : public Problem {
   }
 
   void run() override {
+    if (workload_.pattern == Pattern::purify) {
+      call_.a = b_->view();
+      call_.b = a_->view();
+      bench_.engine.run({.a = call_.b, .b = call_.b, .c = call_.a});
+      bench_.engine.finish(call_.a);
+    }
     bench_.engine.run(call_);
     for (int i = 1; workload_.pattern == Pattern::chain && i < workload_.products; ++i) {
       std::swap(call_.a, call_.c);

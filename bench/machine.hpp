@@ -17,12 +17,17 @@ struct Machine {
   Kind kind = Kind::measured;
   std::string profile;  ///< Of a modelled one.
   int gpus = 1;         ///< Likewise.
+  /// If not 0, contenders get so many cores, and semblas hashes and writes back eagerly, as it does
+  /// for most users of a cluster.
+  int cores = 0;
+  double core_copy_rate = 0;  ///< Of a modelled one, if not the profile's.
 
-  /// KIND/STUDY/[PROFILE/]REST
+  /// KIND/[N_cores/]STUDY/[PROFILE/]REST
   std::string case_name(const std::string& study, const std::string& rest) const;
   /// The size to use for a full size of `n`.
   Index scaled(Index n) const { return kind == Kind::rehearsed ? (n + 31) / 32 : n; }
 
+  Contender contender(EngineKind engine) const;
   /// Preloaded, with SEMBLAS_OFFLOAD set to `offload`.
   Contender semblas(const std::string& offload) const;
   /// The same, with the times of the GPUs' engines taken.

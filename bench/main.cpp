@@ -46,6 +46,7 @@ void add_cases_of_this_machine() {
   add_grid_cases(machine);
   add_memory_cases(machine);
   add_chain_cases(machine);
+  add_headline_cases(machine);
 }
 
 void add_modelled_cases() {
@@ -58,6 +59,7 @@ void add_modelled_cases() {
   }
   add_memory_cases(model_of("h100"));
   add_chain_cases(model_of("h100"));
+  add_headline_cases(model_of("h100"));
   add_scheduling_cases();
   add_reading_cases();
   add_mixed_cases();

@@ -16,6 +16,8 @@ enum class Pattern : std::uint8_t {
   resident,  ///< All.
   update,    ///< C only, to which the product of two new matrices is added.
   chain,     ///< None, but it is several products, each an operand of the next.
+  purify,    ///< None, and it is S = P P and then S P, both of which the host reads.
+  subspace,  ///< A only.
 };
 
 /// C is m x n and the sums have length k. Sides are left and triangles lower.
@@ -43,6 +45,7 @@ enum class EngineKind : std::uint8_t {
   port,      ///< The same, and the time of one upload and one download from pinned memory.
   copying,   ///< Copy, cuBLAS, copy back: the simplest port.
   xt,        ///< cuBLASXt.
+  tiled,     ///< Its strategy, which is also NVBLAS's, on the simulator.
 };
 
 enum class Memory : std::uint8_t {

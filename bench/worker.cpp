@@ -1,5 +1,6 @@
 #include "bench/worker.hpp"
 
+#include <sched.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -27,6 +28,24 @@ std::vector<std::string> environment_of(const Contender& contender) {
   return entries;
 }
 
+/// Confines this thread, and so the processes that it starts, to its first `count` CPUs.
+class Confinement {
+ public:
+  explicit Confinement(int count) {
+    sched_getaffinity(0, sizeof all_, &all_);
+    cpu_set_t some = all_;
+    for (int cpu = CPU_SETSIZE - 1; count > 0 && CPU_COUNT(&some) > count; --cpu)
+      CPU_CLR(cpu, &some);
+    sched_setaffinity(0, sizeof some, &some);
+  }
+  ~Confinement() { sched_setaffinity(0, sizeof all_, &all_); }
+  Confinement(const Confinement&) = delete;
+  Confinement& operator=(const Confinement&) = delete;
+
+ private:
+  cpu_set_t all_{};
+};
+
 class Worker {
  public:
   explicit Worker(Contender contender) : contender_(std::move(contender)) {
@@ -40,6 +59,7 @@ class Worker {
                    [](std::string& entry) { return entry.data(); });
     const std::array<const char*, 3> arguments{"semblas-bench", worker_argument, nullptr};
 
+    const Confinement confinement(contender_.cores);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);

@@ -13,6 +13,7 @@ struct Contender {
   std::map<std::string, std::string> environment;  ///< Over this process's own.
   /// Whether its process may live on for the next measurement, which saves starting CUDA again.
   bool stays = false;
+  int cores = 0;  ///< To which its process is confined, unless 0.
 
   bool operator==(const Contender&) const = default;
 };

@@ -9,6 +9,7 @@ namespace semblas::bench {
 namespace {
 
 constexpr Target regret{"auto, time over the better of always and never", Target::at_most, 1.1};
+constexpr Target harm{"auto, time over the host's alone and 10 ns", Target::at_most, 1.05};
 
 std::vector<Workload> shapes() {
   std::vector<Workload> all;
@@ -55,9 +56,11 @@ double compare(Case& run, const Machine& machine, const Workload& workload) {
     return call;
   };
   const Sample chosen = time("auto");
-  const double best_seconds = std::min(time("always").seconds, time("never").seconds);
+  const double host_seconds = time("never").seconds;
+  const double best_seconds = std::min(time("always").seconds, host_seconds);
   run.remark(chosen.offloaded_calls > 0 ? "auto offloads" : "auto stays on the CPU");
   run.judge(regret, chosen.seconds / best_seconds);
+  run.judge(harm, chosen.seconds / (host_seconds + 10e-9));
   return chosen.seconds;
 }
 

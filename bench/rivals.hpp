@@ -1,0 +1,36 @@
+// NVBLAS and cuBLASXt as contenders, and the search for their best settings.
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <string>
+#include <vector>
+
+#include "bench/machine.hpp"
+
+namespace semblas::bench {
+
+struct Setting {
+  int tile = 0;  ///< 0 is the library's default.
+  Memory memory = Memory::pageable;
+
+  std::string name() const;
+};
+
+/// A library that keeps nothing between calls, so that resident inputs gain it nothing.
+struct Rival {
+  std::string label;
+  std::function<Outcome(const Setting&, const Workload&)> run;
+};
+
+/// Those that use the GPU for a product of order `n`. A model has one, for the strategy of both.
+std::vector<Rival> rivals_on(Case& run, const Machine& machine, Index n);
+
+Setting best_setting(Case& run, const Rival& rival, Workload workload,
+                     std::initializer_list<Memory> memories);
+
+/// Shows the time as the counter LABELSUFFIX_ms.
+double time_rival(Case& run, const Rival& rival, const char* suffix, const Setting& setting,
+                  const Workload& workload);
+
+}  // namespace semblas::bench
