@@ -9,3 +9,6 @@ set_tests_properties(installation bench_modelled PROPERTIES ENVIRONMENT OPENBLAS
 set_tests_properties(bench_rehearsed PROPERTIES
   ENVIRONMENT "OPENBLAS_NUM_THREADS=1;SEMBLAS_SIMULATE=h100")
 set_tests_properties(bench_modelled PROPERTIES FAIL_REGULAR_EXPRESSION MISSED)
+
+# Planting them takes a build each, so here only their places are looked for.
+add_test(NAME planted_faults COMMAND ${PROJECT_SOURCE_DIR}/tools/plant_faults.py --dry-run)
