@@ -109,7 +109,6 @@ inline constexpr int populate_write = 23;
 
 inline constexpr Word page_is_wp_allowed = 1;
 inline constexpr Word page_is_written = 2;
-inline constexpr Word page_is_file = 4;
 inline constexpr Word page_is_present = 8;
 
 struct PageRun {

@@ -74,14 +74,15 @@ bool WriteProtection::set_armed(AddressRange pages, bool is_armed) {
 }
 
 // Asks for the good pages and calls the rest changed. Asking for written pages is faster, but says
-// nothing of holes, fresh mappings, or pages that were discarded.
+// nothing of holes, fresh mappings, or pages that were discarded. It does not ask whether a page is
+// a file's: the caller knows that of the whole mapping, and the kernel would look each one up.
 std::vector<AddressRange> WriteProtection::changed(AddressRange pages) const {
   std::vector<AddressRange> result;
   std::array<PageRun, 128> runs;
   std::size_t count = runs.size();
   while (count == runs.size() && !pages.empty()) {
-    count = scan(pagemap_.number(), pages, page_is_wp_allowed | page_is_present,
-                 page_is_written | page_is_file, runs);
+    count =
+        scan(pagemap_.number(), pages, page_is_wp_allowed | page_is_present, page_is_written, runs);
     for (const PageRun& clean : std::span(runs).first(count)) {
       const AddressRange gap{pages.begin, static_cast<Index>(clean.start)};
       if (!gap.empty()) result.push_back(gap);

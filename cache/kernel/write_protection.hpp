@@ -29,6 +29,7 @@ class WriteProtection {
   bool give_up(AddressRange pages);
   /// Likewise: the kernel would arm or disarm the program's own registration.
   bool set_armed(AddressRange pages, bool is_armed);
+  /// Only for private, anonymous mappings.
   std::vector<AddressRange> changed(AddressRange pages) const;
 
  private:
