@@ -4,6 +4,7 @@
 #include <cstring>
 #include <memory>
 
+#include "cache/columns.hpp"
 #include "cache/digest.hpp"
 #include "sched/runtime.hpp"
 
@@ -159,7 +160,8 @@ device::HostRates measure_host(device::Cores& cores, const host::Library& host, 
   const auto copy_seconds = [&](Index threads) {
     return host_seconds(cores, {.copied_bytes = bytes}, threads, [&](Index thread) {
       for (Index at = thread * chunk_bytes; at < bytes; at += threads * chunk_bytes) {
-        std::memcpy(ring.at(thread * chunk_bytes), matrix.at(at), chunk_bytes);
+        cache::stream_copy(column(matrix.at(at), chunk_bytes),
+                           column(ring.at(thread * chunk_bytes), chunk_bytes), diagonals::all);
       }
     });
   };
