@@ -8,13 +8,14 @@ import errno
 import os
 import pathlib
 import subprocess
+from collections.abc import Iterator
 
 from tests.cluster import harness
-from tests.cluster.harness import ROOT
+from tests.cluster.harness import ROOT, Report
 from tests.src.harness import ALWAYS, LIB, PRELOAD
 
 
-def threads_of(session):
+def threads_of(session: int) -> Iterator[tuple[str, int, set[int]]]:
     """The name of each thread, where it last ran, and where it may."""
     for process in pathlib.Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(ProcessLookupError, FileNotFoundError):
@@ -25,12 +26,12 @@ def threads_of(session):
                 yield name, int(rest.split()[36]), os.sched_getaffinity(int(thread.name))
 
 
-def reused(reports):
-    return sum(report["totals"]["bytes_reused"] for report in reports)
+def reused(reports: list[Report]) -> int:
+    return sum(int(report["totals"]["bytes_reused"]) for report in reports)
 
 
 class Case(harness.Case):
-    def confine(self, error, *command, **settings):
+    def confine(self, error: int, *command: object, **settings: str) -> str:
         """Returns what the command printed. Threads are looked at 20 times a second."""
         core = max(os.sched_getaffinity(0))
         prefix = "taskset", "--cpu-list", core, self.program("without_userfaultfd"), error
@@ -60,7 +61,7 @@ class Case(harness.Case):
         self.assertEqual(strays, set())
         return output.read_text()
 
-    def hazards(self, error, **settings):
+    def hazards(self, error: int, **settings: str) -> str:
         """The script itself requires hits of every topic, and that `protect` became `hash`."""
         script = ROOT / "tests/hazards/preloaded.sh"
         command = script, "--user", LIB.parent / "bin/hazards", LIB
@@ -70,10 +71,10 @@ class Case(harness.Case):
 
 
 class Everything(Case):
-    def test_hazards(self):
+    def test_hazards(self) -> None:
         print(self.hazards(errno.EPERM))
 
-    def test_workloads(self):
+    def test_workloads(self) -> None:
         settings = PRELOAD | ALWAYS | {"SEMBLAS_REPORT": f"{self.folder}/run-%p.json"}
         prefix = [f"{name}={value}" for name, value in settings.items()]
         apps = ROOT / "bench/apps"

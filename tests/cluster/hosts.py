@@ -11,8 +11,10 @@ from tests.src.harness import ALWAYS, NETLIB, PRELOAD, PYTHON, STAND_INS, SYSTEM
 
 
 class Hosts(Case):
-    def check(self, group, library, settings, python=PYTHON):
-        """Runs NumPy's tests or a group of Netlib's, in which the loader must have started `library`."""
+    def check(
+        self, group: str, library: pathlib.Path, settings: dict[str, str], python: object = PYTHON
+    ) -> None:
+        """Runs NumPy's tests or a group of Netlib's, which must have loaded `library`."""
         settings = settings | ALWAYS | {"SEMBLAS_REPORT": f"{self.folder}/run-%p.json"}
         settings |= {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": f"{self.folder}/loader"}
         settings |= {"MKL_NUM_THREADS": "1", "SEMBLAS_TILE": "16" if group == "numpy" else "8"}
@@ -36,7 +38,7 @@ class Hosts(Case):
             log.unlink()
         print(f"{group} over {library}: {offloaded} calls offloaded; {run.output.splitlines()[-1]}")
 
-    def check_conda(self, variable):
+    def check_conda(self, variable: str) -> None:
         if variable not in os.environ:
             self.skipTest(f"{variable} is not set")
         prefix = pathlib.Path(os.environ[variable])
@@ -46,16 +48,16 @@ class Hosts(Case):
         library = library.resolve()  # Under its soname it would be the stand-in.
         self.check("cblas", library, STAND_INS | {"SEMBLAS_HOST_BLAS": str(library)})
 
-    def test_openblas(self):
+    def test_openblas(self) -> None:
         for group in "blas3", "numpy":
             self.check(group, SYSTEM / "libopenblas.so.0", PRELOAD)
 
-    def test_reference(self):
+    def test_reference(self) -> None:
         for group in "blas3", "numpy":
             self.check(group, SYSTEM / "blas/libblas.so.3", PRELOAD | NETLIB)
 
-    def test_mkl(self):
+    def test_mkl(self) -> None:
         self.check_conda("MKL")
 
-    def test_blis(self):
+    def test_blis(self) -> None:
         self.check_conda("BLIS")

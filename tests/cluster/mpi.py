@@ -5,11 +5,12 @@ Not part of CI. docs/clusters.md says what it needs.
 
 import json
 import os
+import pathlib
 import re
 import subprocess
 import unittest
 
-from tests.cluster.harness import HERE, ROOT, Case, gpus_of
+from tests.cluster.harness import HERE, ROOT, Case, Report, gpus_of
 from tests.command.harness import COMMAND
 from tests.src.harness import ALWAYS, PRELOAD, SYSTEM
 
@@ -33,10 +34,10 @@ LAUNCHERS = {
 
 
 class Job(Case):
-    def job(self, *command, **settings):
+    def job(self, *command: object, **settings: object) -> tuple[str, list[Report]]:
         """Returns what it printed, and its ranks' reports."""
         report = {"SEMBLAS_REPORT": self.folder / "run-%r.json", "HOME": self.folder}
-        settings = os.environ | LOCAL | PRELOAD | ALWAYS | report | settings
+        settings = {**os.environ, **LOCAL, **PRELOAD, **ALWAYS, **report, **settings}
         done = subprocess.run(
             [str(word) for word in command],
             env={name: str(value) for name, value in settings.items()},
@@ -51,12 +52,14 @@ class Job(Case):
         self.assertNotIn("semblas:", done.stderr)
         return done.stdout, self.take_reports()
 
-    def on_a_gpu_each(self, count, *command, **settings):
+    def on_a_gpu_each(
+        self, count: int, *command: object, **settings: object
+    ) -> tuple[str, list[Report]]:
         output, reports = self.job(*command, SEMBLAS_GPUS=count, **settings)
         self.assertEqual([*map(gpus_of, reports)], [[rank] for rank in range(count)])
         return output, reports
 
-    def exchange(self, mpi):
+    def exchange(self, mpi: str) -> pathlib.Path:
         program = self.folder / f"exchange-{mpi}"
         source = HERE / "programs/exchange.c"
         subprocess.run([f"mpicc.{mpi}", "-o", program, source, "-lblas"], check=True)
@@ -64,7 +67,7 @@ class Job(Case):
 
 
 class Buffers(Job):
-    def check(self, mpi, **settings):
+    def check(self, mpi: str, **settings: str) -> None:
         program = self.exchange(mpi)
         for count, tracking, writeback in (
             (2, "protect", "eager"),
@@ -80,16 +83,16 @@ class Buffers(Job):
                 self.assertEqual((report["tracking"], report["writeback"]), (tracking, writeback))
                 self.assertGreater(report["totals"]["bytes_reused"], 0)
 
-    def test_open_mpi_by_process_vm_readv(self):
+    def test_open_mpi_by_process_vm_readv(self) -> None:
         self.check("openmpi", OMPI_MCA_btl_vader_single_copy_mechanism="cma")
 
-    def test_open_mpi_by_copies(self):
+    def test_open_mpi_by_copies(self) -> None:
         self.check("openmpi", OMPI_MCA_btl_vader_single_copy_mechanism="emulated")
 
-    def test_mpich(self):
+    def test_mpich(self) -> None:
         self.check("mpich", UCX_MEM_EVENTS="no")
 
-    def test_mpich_with_the_memory_hooks_of_ucx(self):
+    def test_mpich_with_the_memory_hooks_of_ucx(self) -> None:
         """They take over mremap, without which semblas leaves the page tables alone."""
         for report in self.on_a_gpu_each(2, *LAUNCHERS["mpich"], 2, self.exchange("mpich"))[1]:
             self.assertEqual((report["tracking"], report["writeback"]), ("hash", "eager"))
@@ -97,24 +100,24 @@ class Buffers(Job):
 
 
 class Applications(Job):
-    def check(self, name, size):
+    def check(self, name: str, size: float) -> None:
         for count in 2, 4:
             script = ROOT / f"bench/apps/{name}.sh"
             output, reports = self.on_a_gpu_each(count, script, RANKS=count, SIZE=size)
             self.assertIn(f"{name}: PASS", output)
             print(output.strip(), [report["totals"]["offloaded_calls"] for report in reports])
 
-    def test_hpl(self):
+    def test_hpl(self) -> None:
         self.check("hpl", 0.4)
 
-    def test_quantum_espresso(self):
+    def test_quantum_espresso(self) -> None:
         self.check("qe_scf", 0.4)
 
 
 class ScaLapack(Job):
-    def prepare(self, mpi, driver, deck, count):
+    def prepare(self, driver: str, deck: str, count: int) -> tuple[object, ...]:
         """Debian's input, on a grid of all ranks. Oversubscribed, all of it would take hours."""
-        folder = SYSTEM / f"scalapack/{mpi}-tests"
+        folder = SYSTEM / "scalapack/openmpi-tests"
         text = (folder / deck).read_text()
         for line, values in (
             (r"number of process(or)? grids", "1"),
@@ -125,25 +128,27 @@ class ScaLapack(Job):
             self.assertEqual(found, 1, line)
         text = re.sub(r"(?im)^.*number of (NB's|blocking sizes|N?B?RHS's).*$", "1", text)
         (self.folder / os.path.basename(deck)).write_text(text)
-        return *LAUNCHERS[mpi], count, folder / driver
+        return *LAUNCHERS["openmpi"], count, folder / driver
 
-    def check(self, mpi, driver, deck):
+    def check(self, driver: str, deck: str) -> None:
         for count in 2, 4:
-            command = self.prepare(mpi, driver, deck, count)
+            command = self.prepare(driver, deck, count)
             output, _ = self.on_a_gpu_each(count, *command, SEMBLAS_THREADS=1)
             if "pb3" in driver:
                 rows = re.findall(r"\| +P\w+ +(\d+) +(\d+) +(\d+) +(\d+)", output)
-                _, passed, failed, skipped = (sum(map(int, column)) for column in zip(*rows))
+                _, passed, failed, skipped = (
+                    sum(map(int, column)) for column in zip(*rows, strict=True)
+                )
             else:
                 passed, failed, skipped = (
-                    int(re.search(rf"(\d+) tests {outcome}", output)[1])
+                    int(re.findall(rf"(\d+) tests {outcome}", output)[0])
                     for outcome in ("completed and passed", "completed and failed", "skipped")
                 )
-            print(f"{driver} on {count} ranks of {mpi}: {passed} passed")
+            print(f"{driver} on {count} ranks: {passed} passed")
             # xdqr skips the trapezoidal factorization of tall matrices.
             self.assertTrue(failed == 0 and passed > 10 * skipped, output[-2000:])
 
-    def test_open_mpi(self):
+    def test_drivers(self) -> None:
         for driver, deck in (
             ("xdlu", "LU.dat"),
             ("xzllt", "LLT.dat"),
@@ -156,10 +161,10 @@ class ScaLapack(Job):
             ("PBLAS/zpb3tst", "PBLAS/PZBLAS3TST.dat"),
         ):
             with self.subTest(driver):
-                self.check("openmpi", driver, deck)
+                self.check(driver, deck)
 
-    def test_advise_names_a_small_block_size(self):
-        command = self.prepare("openmpi", "xdlu", "LU.dat", 2)
+    def test_advise_names_a_small_block_size(self) -> None:
+        command = self.prepare("xdlu", "LU.dat", 2)
         deck = ["'LU'", "''", "'LU.out'", 6, 1, 800, 800, 1, 32, 1, 1, 1, 1, 1, 1, 2, 1.0, "F"]
         (self.folder / "LU.dat").write_text("".join(f"{line}\n" for line in deck))
         unset = dict.fromkeys(PRELOAD | ALWAYS | {"SEMBLAS_REPORT": ""}, "")
@@ -171,11 +176,11 @@ class ScaLapack(Job):
 
 @unittest.skipUnless("SLURM_CONF" in os.environ, "run it under with_slurm.sh")
 class Slurm(Job):
-    def test_srun_divides_the_steps_gpus(self):
+    def test_srun_divides_the_steps_gpus(self) -> None:
         srun = "srun", "--mpi=pmi2", "--ntasks=4", "--gres=gpu:4"
         self.on_a_gpu_each(4, *srun, self.exchange("mpich"))
 
-    def test_tasks_that_are_bound_to_gpus_know_their_sharers(self):
+    def test_tasks_that_are_bound_to_gpus_know_their_sharers(self) -> None:
         rank = self.program("rank", "-lblas"), 64, 1
         modelled = {"SEMBLAS_SIMULATE_ARITHMETIC": 0, "SEMBLAS_WRITEBACK": "eager"}
         for options, sharers in (
@@ -188,7 +193,7 @@ class Slurm(Job):
             self.assertEqual(set(output.split()), {"ready", str(192 * 2**20 // sharers)}, options)
             self.assertEqual([*map(gpus_of, reports)], [[0]] * output.count("ready"))
 
-    def test_a_batch_script_and_its_launchers(self):
+    def test_a_batch_script_and_its_launchers(self) -> None:
         sbatch = "sbatch", "--wait", "--ntasks=4", "--gres=gpu:4", "--wrap"
         rank = self.program("rank", "-lblas")
         _, reports = self.job(*sbatch, f"{rank} 256 1", SEMBLAS_GPUS=4, SEMBLAS_TILE=64)
