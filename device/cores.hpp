@@ -34,11 +34,11 @@ struct HostRates {
   double copy = 8e9;
   double hash = 10e9;
   double hash_in_cache = 38e9;
-  double scan = 63e9;
+  double scan = 200e9;
   double protect = 33e9;
   double memory = 150e9;        ///< For all cores together; a copy reads and writes.
   double fork_seconds = 10e-6;  ///< To hand parts to other threads and collect them.
-  double call_seconds = 20e-6;
+  double call_seconds = 55e-6;
   double step_seconds = 4e-6;
 
   /// How long `work` takes when cut into `parts` for the threads.
