@@ -1,11 +1,15 @@
 #include "blas/execute.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <memory>
+#include <span>
 #include <utility>
 
 #include "blas/level3.hpp"
 #include "sched/offload.hpp"
+#include "sched/program_state.hpp"
 
 namespace semblas::blas {
 namespace {
@@ -22,6 +26,28 @@ void exchange(const MatrixView& strided, Index increment, const MatrixView& pack
     std::byte* theirs = first + i * increment * size;
     std::memcpy(packs ? own : theirs, packs ? theirs : own, run * size);
   }
+}
+
+/// The reference's updates form (alpha y) x and a GPU's form alpha (y x), which can overflow or
+/// underflow where the result does not: LAPACK's sytf2 gives 1 / pivot for alpha. So this takes
+/// alpha's power of two out of it, and gives the power that the last vector must be scaled by.
+int move_exponent_to_vector(BlasCall& update) {
+  const sched::ProgramState program_state;
+  const double size = std::max(std::abs(update.alpha.real()), std::abs(update.alpha.imag()));
+  if (!std::isfinite(size)) return 0;
+  const int uses = update.has_b() ? 1 : 2;
+  const int exponent = std::ilogb(size) / uses;
+  update.alpha = {std::ldexp(update.alpha.real(), -uses * exponent),
+                  std::ldexp(update.alpha.imag(), -uses * exponent)};
+  return exponent;
+}
+
+void scale(const MatrixView& packed, int exponent) {
+  with_scalar(packed.element, [&]<Scalar T>(T) {
+    for (Real<T>& part : std::span(packed.as<Real<T>>(), packed.bytes() / sizeof(Real<T>))) {
+      part = std::ldexp(part, exponent);
+    }
+  });
 }
 
 /// Level 3 on packed copies of the vectors. They are made only once the GPUs have the call: beside
@@ -63,6 +89,7 @@ void execute(const Level2Call& level2, const sched::Caller& caller) {
     vectors[i].reset(new std::byte[given[i].bytes()]);
     *views[i] = {vectors[i].get(), given[i].rows, given[i].cols, given[i].rows, given[i].element};
   }
+  int exponent = is_vector[0] ? move_exponent_to_vector(call) : 0;
   bool is_packed = false;
   const auto pack = [&] {
     if (std::exchange(is_packed, true)) return;
@@ -73,7 +100,11 @@ void execute(const Level2Call& level2, const sched::Caller& caller) {
   };
   // A vector may be part of a lazy result, which must not be touched under the runtime's lock.
   if (cache::lazy::is_in_use()) pack();
-  if (sched::offload(Level2(call, caller.host, is_vector, pack), caller) && is_vector[2]) {
+  const auto prepare = [&] {
+    pack();
+    if (exponent != 0) scale(call.has_b() ? call.b : call.a, std::exchange(exponent, 0));
+  };
+  if (sched::offload(Level2(call, caller.host, is_vector, prepare), caller) && is_vector[2]) {
     exchange(level2.call.c, level2.increments[2], call.c, false);
   }
 }

@@ -38,6 +38,12 @@ class Calls(Case):
         for name, calls in ("zgemv", 24), ("zgerc", 8), ("zher2", 8), ("zsymv", 4), ("zsyr", 4):
             self.assertEqual(run.counts(name), {"offloaded": calls})
 
+    def test_an_update_overflows_only_where_the_references_does(self) -> None:
+        command = PYTHON, PROGRAMS / "by_name.py", "scaled_updates"
+        run = self.launch(PRELOAD | ALWAYS | {"SEMBLAS_TILE": "2"}, *command)
+        for name in "dsyr", "dsyr2", "dger", "cher2", "cgeru":
+            self.assertEqual(run.counts(name), {"offloaded": 2})
+
     def test_offsets_beyond_2_to_the_31(self) -> None:
         for host, integer in ("-lblas", "int"), ("-l:libopenblas64.so.0", "long"):
             program = self.build("far_columns.c", f"-DINTEGER={integer}", host)

@@ -129,5 +129,25 @@ def level2() -> None:
             same(a, expected)
 
 
+def scaled_updates() -> None:
+    """The product of the vectors is out of range, but alpha brings it back."""
+    n = 5
+    for (name, power), sign in itertools.product(
+        [("dsyr", 900), ("dsyr2", 900), ("dger", 900), ("cher2", 100), ("cgeru", 100)], (1, -1)
+    ):
+        size = 2.0 ** (sign * power)
+        a, x = matrix(name[0], "F", n, n), matrix(name[0], "F", n)
+        np.fill_diagonal(a, 1)
+        if "ger" in name:
+            head, change = [n, n], np.outer(x, x)
+        else:
+            head, change = ["L", n], np.tril(np.outer(x, x.conj())) * (2 if "2" in name else 1)
+        expected = (a - 3 * change) * size
+        a *= size
+        vectors = [x * size] * (1 if name == "dsyr" else 2)
+        call("{}_", name, "F", *head, -3 / size, *vectors, a)
+        same(a, expected)
+
+
 if __name__ == "__main__":
-    {"spellings": spellings, "gemmt": gemmt, "level2": level2}[sys.argv[1]]()
+    globals()[sys.argv[1]]()
