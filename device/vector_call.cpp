@@ -20,10 +20,22 @@ std::optional<VectorCall> as_gemv(const BlasCall& call) {
   return VectorCall{call.b, transposed(call.op_b), vector_of(call.a), vector_of(call.c)};
 }
 
+/// syr, her, syr2 or her2, which pass over C once.
+std::optional<VectorCall> as_update(const BlasCall& call) {
+  if (call.kernel == Kernel::gemmt || call.depth() != 1 || call.beta != 1.0) return {};
+  const bool is_hermitian = call.kernel == Kernel::herk || call.kernel == Kernel::her2k;
+  if (is_complex(call.element()) && !(is_hermitian && call.op_a == Op::none)) return {};
+  const VectorCall update{call.c, Op::none, vector_of(call.a),
+                          vector_of(call.has_b() ? call.b : call.a)};
+  if (update.x.step != 1 || update.y.step != 1 || !has_small_offsets(call.c)) return {};
+  return update;
+}
+
 }  // namespace
 
 std::optional<VectorCall> as_vector_call(const BlasCall& call) {
-  if ((call.c.cols != 1 && call.c.rows != 1) || call.writes_triangle()) return {};
+  if (call.writes_triangle()) return as_update(call);
+  if (call.c.cols != 1 && call.c.rows != 1) return {};
   if (!has_small_offsets(call.a) || !has_small_offsets(call.c)) return {};
   if (call.has_b() && !has_small_offsets(call.b)) return {};
   if (call.kernel == Kernel::gemm) return as_gemv(call);

@@ -7,7 +7,8 @@
 
 namespace semblas::device {
 
-/// y = alpha op(A) x + beta y, or y = op(A)^+-1 y, with the call's A or B as the matrix.
+/// y = alpha op(A) x + beta y, or y = op(A)^+-1 y, with the call's A or B as the matrix; or the
+/// update of C's triangle by the vectors x and y.
 struct VectorCall {
   struct Vector {
     std::byte* data = nullptr;
@@ -20,7 +21,7 @@ struct VectorCall {
   Vector y;
 };
 
-/// Nothing if C is no vector, or if the routine would need a conjugate or a factor that it lacks.
+/// Nothing if it has no vector, or if the routine would need a conjugate or a factor that it lacks.
 std::optional<VectorCall> as_vector_call(const BlasCall& call);
 
 }  // namespace semblas::device

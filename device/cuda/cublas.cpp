@@ -112,6 +112,13 @@ cublasStatus_t run_level2(cublasHandle_t handle, const BlasCall& call, const Vec
       return SEMBLAS_CUBLAS(trmv, trmv)(handle, args.uplo, op, args.diag, n, a, lda, y, incy);
     case Kernel::trsm:
       return SEMBLAS_CUBLAS(trsv, trsv)(handle, args.uplo, op, args.diag, n, a, lda, y, incy);
+    case Kernel::syrk:
+    case Kernel::herk:
+      return SEMBLAS_CUBLAS(syr, her)(handle, args.uplo, n, &args.real_alpha, x, incx, a, lda);
+    case Kernel::syr2k:
+    case Kernel::her2k:
+      return SEMBLAS_CUBLAS(syr2, her2)(handle, args.uplo, n, &args.alpha, x, incx, y, incy, a,
+                                        lda);
     default:
       return CUBLAS_STATUS_NOT_SUPPORTED;
   }

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <tuple>
 
 #include "core/copy.hpp"
 
@@ -132,11 +133,35 @@ std::vector<float> round_factor(MatrixView& factor, Precision precision) {
   return parts;
 }
 
+/// By the host's routine of the same name, which rounds otherwise than its level-3 form.
+void run_update(const host::Library& host, const BlasCall& call) {
+  const std::string name = "sdcz"[static_cast<std::size_t>(call.element())] +
+                           std::string(is_complex(call.element()) ? "her" : "syr") +
+                           (call.has_b() ? "2" : "");
+  void* const routine = host.find(name);
+  if (routine == nullptr) return host.run(call);
+  const Index step = 1;
+  with_scalar(call.element(), [&]<Scalar T>(T) {
+    const T alpha = scalar_cast<T>(call.alpha);  // Its address is that of its real part too.
+    const auto invoke = [&](auto... vectors) {
+      const auto arguments = std::tuple(call.uplo == Uplo::lower ? "L" : "U", &call.c.rows, &alpha,
+                                        vectors..., call.c.data, &call.c.ld, std::size_t{1});
+      std::apply(
+          [&](auto... each) { reinterpret_cast<void (*)(decltype(each)...)>(routine)(each...); },
+          arguments);
+    };
+    host.as_own_call([&] {
+      call.has_b() ? invoke(call.a.data, &step, call.b.data, &step) : invoke(call.a.data, &step);
+    });
+  });
+}
+
 void run(const Machine& machine, const CublasCall& arguments, Contents contents) {
   BlasCall call = arguments.call;
   call.c.data = contents[0];
   call.a.data = contents[1];
   if (!call.b.empty()) call.b.data = contents[2];
+  if (arguments.is_update) return run_update(machine.host(), call);
   if (call.is_triangular() && !call.b.empty()) copy(call.b, call.c);
   const Packed x(call.b, arguments.steps ? arguments.steps->b : 1, Mode::read);
   const Packed y(call.c, arguments.steps ? arguments.steps->c : 1, Mode::write);

@@ -29,6 +29,7 @@ struct CublasCall {
   BlasCall call;     ///< A trmm that does not work in place has its input in `b`.
   bool are_options_valid = true;
   std::optional<Steps> steps;  ///< Of a level-2 routine, whose vectors are the columns `b` and `c`.
+  bool is_update = false;  ///< syr, her, syr2 or her2, whose vectors are the columns `a` and `b`.
 };
 
 /// The frame of a function on a handle, which checks the thread and the current GPU.

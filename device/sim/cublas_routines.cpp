@@ -94,6 +94,15 @@ class Decoder {
     return issue_on(matrix(a, n, n, lda), {}, vector(x, n));
   }
 
+  /// And syr, her and her2. Only what semblas asks of them: packed vectors.
+  cublasStatus_t syr2(cublasFillMode_t uplo, Index n, const void* x, Index incx, const void* y,
+                      Index incy, void* a, Index lda) {
+    arguments_.is_update = true;
+    require(incx == 1 && incy == 1);
+    const Index ld = std::max<Index>(n, 1);
+    return syr2k(uplo, CUBLAS_OP_N, n, 1, x, ld, y, ld, a, lda);
+  }
+
  private:
   void require(bool is_valid) { arguments_.are_options_valid &= is_valid; }
   void set(cublasSideMode_t side) {
@@ -199,6 +208,18 @@ cublasStatus_t cublasGemmEx_64(cublasHandle_t handle, cublasOperation_t ta, cubl
         .syr2k(uplo, trans, n, k, a, lda, b, ldb, c, ldc);                                         \
   }
 
+#define SEMBLAS_UPDATES(P, e, T, sy, R)                                                            \
+  cublasStatus_t cublas##P##sy##r_64(cublasHandle_t handle, cublasFillMode_t uplo, Index n,        \
+      const R* alpha, const T* x, Index incx, T* a, Index lda) {                                   \
+    return SEMBLAS_DECODE(P##sy##r, e, sy##rk, read(alpha), 1)                                     \
+        .syr2(uplo, n, x, incx, nullptr, 1, a, lda);                                               \
+  }                                                                                                \
+  cublasStatus_t cublas##P##sy##r2_64(cublasHandle_t handle, cublasFillMode_t uplo, Index n,       \
+      const T* alpha, const T* x, Index incx, const T* y, Index incy, T* a, Index lda) {           \
+    return SEMBLAS_DECODE(P##sy##r2, e, sy##r2k, read(alpha), 1)                                   \
+        .syr2(uplo, n, x, incx, y, incy, a, lda);                                                  \
+  }
+
 #define SEMBLAS_TRIANGULAR(P, e, T)                                                                \
   cublasStatus_t cublas##P##trmm_64(cublasHandle_t handle, cublasSideMode_t side,                  \
       cublasFillMode_t uplo, cublasOperation_t trans, cublasDiagType_t diag, Index m, Index n,     \
@@ -232,4 +253,8 @@ SEMBLAS_ROUTINES(C, c, cuComplex)
 SEMBLAS_ROUTINES(Z, z, cuDoubleComplex)
 SEMBLAS_SYMMETRIC(C, c, cuComplex, he, float)
 SEMBLAS_SYMMETRIC(Z, z, cuDoubleComplex, he, double)
+SEMBLAS_UPDATES(S, s, float, sy, float)
+SEMBLAS_UPDATES(D, d, double, sy, double)
+SEMBLAS_UPDATES(C, c, cuComplex, he, float)
+SEMBLAS_UPDATES(Z, z, cuDoubleComplex, he, double)
 // clang-format on

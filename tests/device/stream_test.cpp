@@ -152,6 +152,24 @@ TEST(Kernels, VectorsGoToLevelTwoWhereItIsExact) {
   EXPECT_TRUE(as_vector_call(solve));
   solve.alpha = 2;
   EXPECT_FALSE(as_vector_call(solve));
+
+  BlasCall update{.kernel = Kernel::herk, .beta = 1, .a = view(5, 1), .c = view(5, 5)};
+  EXPECT_TRUE(as_vector_call(update));
+  update.beta = 2;
+  EXPECT_FALSE(as_vector_call(update));
+}
+
+TEST(Kernels, UpdatesByVectorsAgreeWithTheHost) {
+  Rig rig;
+  for (const Element element : elements) {
+    for (const Kernel kernel : {Kernel::syrk, Kernel::herk, Kernel::syr2k, Kernel::her2k}) {
+      for (BlasCall form : forms_of(kernel, element)) {
+        form.beta = 1;
+        const BlasCall call = with_operands(rig, form, element, 5, 5, 1);
+        ASSERT_EQ(differences_from_host(rig, call), 0) << describe(call);
+      }
+    }
+  }
 }
 
 constexpr std::array bands{diagonals::all, diagonals::lower, diagonals::strictly_upper,
