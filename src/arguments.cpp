@@ -156,12 +156,13 @@ MatrixView Arguments::integers(Index length) {
   return view;
 }
 
-void Arguments::workspace(Index least) {
-  next_word();
-  lwork_word_ = words_;
-  const Index length = integer();
-  is_query_ = length == -1;
-  require(is_query_ || length >= std::max<Index>(least, 1));
+MatrixView Arguments::workspace(Index least) {
+  MatrixView work = column(0);
+  if (lwork_word_ == 0) lwork_word_ = words_;
+  work.rows = integer();
+  is_query_ = is_query_ || work.rows == -1;
+  require(is_query_ || work.rows >= std::max<Index>(least, 1));
+  return work;
 }
 
 void Arguments::pass_to(void* routine) const { call(routine, false); }

@@ -51,16 +51,14 @@ class Arguments {
   /// A pointer to a column of the routine's scalars, or of the caller's integers.
   MatrixView column(Index length);
   MatrixView integers(Index length);
-  /// LAPACK's WORK and LWORK, which is -1 or at least `least`.
-  void workspace(Index least);
+  /// LAPACK's WORK and LWORK, or after those RWORK or IWORK and its length. That is at least
+  /// `least`, unless one of them is -1 and so makes the call a query.
+  MatrixView workspace(Index least);
   /// Makes the argument last read invalid unless this holds.
   void require(bool condition);
 
   /// A Fortran call's integer at a position from 1, whatever has been read.
   Index integer_at(int position) const;
-  std::byte* pointer_at(int position) const { return pointer_to(word(position - 1)); }
-  /// Of the argument last read.
-  int position() const { return position_; }
   /// The first three sizes that were read.
   const Shape& shape() const { return shape_; }
   bool is_wide() const { return is_wide_; }

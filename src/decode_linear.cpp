@@ -3,13 +3,12 @@
 #include <optional>
 
 #include "blas/execute.hpp"
-#include "core/keep_errno.hpp"
 #include "core/matrix.hpp"
 #include "core/settings.hpp"
 #include "lapack/execute.hpp"
 #include "refine/execute.hpp"
 #include "src/decoders.hpp"
-#include "src/entry.hpp"
+#include "src/lapack_entry.hpp"
 
 namespace semblas::exports::decode {
 namespace {
@@ -25,15 +24,7 @@ bool is_small(const Request& request) {
 }
 
 std::optional<HostReason> reason_to_stay(const Entry& in, const Request& request) {
-  if (request.is_trivial() || in.is_query()) return HostReason::trivial;
-  if (settings().offload != Offload::always && is_small(request)) return HostReason::too_small;
-  const KeepErrno keep_errno;
-  if (host::in_own_call() || !in.library().can_run()) return HostReason::unsupported;
-  return std::nullopt;
-}
-
-void store(Index value, const MatrixView& integer) {
-  copy_integers({pointer_to(address_of(&value)), 1, 1, 1, Element::int64}, integer);
+  return exports::reason_to_stay(in, request.is_trivial(), is_small(request));
 }
 
 /// Completes a gesv or posv as SEMBLAS_SOLVE asks, or else leaves A and B as they were.
@@ -66,7 +57,7 @@ void* serve(Entry& in, const Request& request) {
     return in.target();
   }
   if (!lapack::execute(request, in.caller([&] { in.pass_to(in.target()); }))) return nullptr;
-  in.library().as_own_call([&] { in.query_workspace(in.target()); });
+  store_best_lengths(in);
   store(0, info);
   return nullptr;
 }

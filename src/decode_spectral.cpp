@@ -1,10 +1,13 @@
 // The eigenvalue and singular value drivers' arguments, with the least workspaces that LAPACK
 // documents for them.
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
+#include "blas/check.hpp"
 #include "lapack/eigen.hpp"
 #include "lapack/svd.hpp"
+#include "sched/offload.hpp"
 #include "src/decoders.hpp"
 #include "src/lapack_entry.hpp"
 
@@ -16,7 +19,60 @@ using lapack::HostMethod;
 /// The last letter of an eigenvalue driver's name.
 enum class Variant : std::uint8_t { plain, d, r, x };
 
-void store(const MatrixView& spectrum, Range places, std::byte* values) {
+/// WORK, and the length that LAPACK documents for it. Some shapes need less than that.
+struct Work {
+  MatrixView given;
+  Index documented = 0;
+
+  /// Whether LAPACK may reject it. No shape needs more than its best length.
+  bool is_short(const Entry& entry) const {
+    if (given.rows >= documented) return false;
+    store_best_lengths(entry);
+    const double best = is_single(given.element) ? *given.as<float>() : *given.as<double>();
+    return given.rows < std::llround(best);
+  }
+};
+
+Work work_of(Entry& entry, Index documented) { return {entry.workspace(1), documented}; }
+
+struct Driver {
+  const sched::Call& call;
+  Work work;
+  bool is_trivial;
+  double volume;
+  sched::Operand input;  ///< NaN in this makes some drivers call xerbla.
+  /// Stores the results that are not operands, after a success on the GPUs.
+  FunctionRef<void()> store_results;
+};
+
+/// Reads INFO, which ends every list, and completes the call.
+void* serve(Entry& entry, const Driver& driver) {
+  const MatrixView info = entry.integers(1);
+  if (!entry.is_valid()) return entry.reject();
+  const bool is_small = driver.volume < static_cast<double>(entry.routine().min_volume);
+  if (const auto reason = reason_to_stay(entry, driver.is_trivial, is_small)) {
+    entry.count_on_host(*reason,
+                        [&] { return entry.is_query() ? 0 : driver.call.host_work().flops; });
+    return entry.target();
+  }
+  if (driver.work.is_short(entry)) return entry.reject();
+
+  // xerbla may throw or longjmp, so a call that can reach it is made once our frames are gone. None
+  // is made as our own, so that its calls of the BLAS may still be offloaded.
+  bool must_jump = false;
+  const auto forward = [&] {
+    must_jump = !std::isfinite(blas::distance(driver.input.view, driver.input.diagonals));
+    if (!must_jump) entry.pass_to(entry.target());
+  };
+  if (sched::offload(driver.call, entry.caller(forward))) {
+    store_best_lengths(entry);
+    driver.store_results();
+    store(0, info);
+  }
+  return must_jump ? entry.target() : nullptr;
+}
+
+void store_values(const MatrixView& spectrum, Range places, std::byte* values) {
   if (places.empty()) return;
   std::memcpy(values, spectrum.at(places.begin, 0), places.size() * spectrum.element_bytes());
 }
@@ -27,14 +83,14 @@ MatrixView optional_matrix(Entry& entry, bool is_wanted, Index rows, Index cols)
 }
 
 /// VL, VU, IL and IU, of which only those that RANGE names need exist.
-lapack::Selection selection(LapackEntry& lapack, Entry& entry, char range, Index n) {
+lapack::Selection selection(Entry& entry, char range, Index n) {
   const MatrixView above{entry.pointer()};
   const MatrixView up_to{entry.pointer()};
-  const IntegerArray first = lapack.integers();
-  const IntegerArray last = lapack.integers();
+  const MatrixView first = entry.integers(1);
+  const MatrixView last = entry.integers(1);
   lapack::Selection chosen{.places = {0, n}, .is_by_value = range == 'V'};
   if (range == 'I') {
-    chosen.places = {first.get() - 1, last.get()};
+    chosen.places = {integer_in(first) - 1, integer_in(last)};
     entry.require(n == 0 || (!chosen.places.empty() && Range{0, n}.contains(chosen.places)));
   } else if (range == 'V') {
     const bool is_float = is_single(entry.routine().element);
@@ -46,32 +102,35 @@ lapack::Selection selection(LapackEntry& lapack, Entry& entry, char range, Index
 }
 
 /// From WORK up to IFAIL or INFO.
-void eigen_workspaces(LapackEntry& lapack, Entry& entry, Variant variant, Index n,
-                      bool wants_vectors) {
+Work eigen_workspaces(Entry& entry, Variant variant, Index n, bool wants_vectors) {
   const bool is_real = !is_complex(entry.routine().element);
   const Index squares = wants_vectors ? n * n : 0;
+  Work work;
   switch (variant) {
     case Variant::d:
       if (is_real) {
-        lapack.workspace(1 + (wants_vectors ? 6 : 2) * n + 2 * squares);
+        work = work_of(entry, 1 + (wants_vectors ? 6 : 2) * n + 2 * squares);
       } else {
-        lapack.workspace(wants_vectors ? 2 * n + squares : n + 1);
-        lapack.further_workspace(wants_vectors ? 1 + 5 * n + 2 * squares : n);
+        work = work_of(entry, wants_vectors ? 2 * n + squares : n + 1);
+        entry.workspace(wants_vectors ? 1 + 5 * n + 2 * squares : n);
       }
-      return lapack.further_workspace(wants_vectors ? 3 + 5 * n : 1);
+      entry.workspace(wants_vectors ? 3 + 5 * n : 1);
+      return work;
     case Variant::r:
-      lapack.workspace((is_real ? 26 : 2) * n);
-      if (!is_real) lapack.further_workspace(24 * n);
-      return lapack.further_workspace(10 * n);
+      work = work_of(entry, (is_real ? 26 : 2) * n);
+      if (!is_real) entry.workspace(24 * n);
+      entry.workspace(10 * n);
+      return work;
     case Variant::x:
-      lapack.workspace((is_real ? 8 : 2) * n);
+      work = work_of(entry, (is_real ? 8 : 2) * n);
       entry.pointer();  // One of RWORK and IWORK, which have no lengths.
       break;
     case Variant::plain:
-      lapack.workspace((is_real ? 3 : 2) * n - 1);
+      work = work_of(entry, (is_real ? 3 : 2) * n - 1);
       break;
   }
   if (!is_real) entry.pointer();
+  return work;
 }
 
 /// A size whose square cannot overflow. The host gets calls with a larger one, as if invalid.
@@ -82,7 +141,6 @@ Index order(Entry& entry) {
 }
 
 void* eigen(Entry& entry, Variant variant, bool is_generalized) {
-  LapackEntry lapack(entry);
   const bool selects = variant == Variant::r || variant == Variant::x;
   lapack::EigenProblem problem;
   if (is_generalized) {
@@ -97,11 +155,11 @@ void* eigen(Entry& entry, Variant variant, bool is_generalized) {
   problem.a = entry.matrix(n, n);
   if (is_generalized) problem.b = entry.matrix(n, n);
   problem.selection = {.places = {0, n}};
-  IntegerArray count;
+  MatrixView count;
   if (selects) {
-    problem.selection = selection(lapack, entry, range, n);
+    problem.selection = selection(entry, range, n);
     entry.pointer();  // ABSTOL: the values are always as accurate as they can be.
-    count = lapack.integers();
+    count = entry.integers(1);
   }
   std::byte* const values = entry.pointer();
   const Index most = problem.selection.places.size();
@@ -111,11 +169,10 @@ void* eigen(Entry& entry, Variant variant, bool is_generalized) {
   } else if (wants_vectors) {
     problem.z = problem.a;
   }
-  IntegerArray details;  // ISUPPZ or IFAIL.
-  if (variant == Variant::r) details = lapack.integers();
-  eigen_workspaces(lapack, entry, variant, n, wants_vectors);
-  if (variant == Variant::x) details = lapack.integers();
-  lapack.info();
+  MatrixView details;  // ISUPPZ or IFAIL.
+  if (variant == Variant::r) details = entry.integers(2 * n);
+  const Work work = eigen_workspaces(entry, variant, n, wants_vectors);
+  if (variant == Variant::x) details = entry.integers(n);
 
   const bool is_complete = range != 'V' && most == n;
   const bool iterates = variant == Variant::plain || (variant == Variant::x && is_complete);
@@ -125,19 +182,20 @@ void* eigen(Entry& entry, Variant variant, bool is_generalized) {
   const lapack::EigenCall call(problem, entry.library());
   const auto store_results = [&] {
     const Range found = call.found();
-    store(call.spectrum(), found, values);
+    store_values(call.spectrum(), found, values);
     if (!selects) return;
-    count.set(found.size());
+    store(found.size(), count);
     for (Index i = 0; wants_vectors && i < found.size(); ++i) {
       if (variant == Variant::x) {
-        details.set(0, i);  // It has not failed.
+        store(0, details, i);  // It has not failed.
       } else if (is_complete) {
-        details.set(1, 2 * i);  // It may be nonzero from row 1 to row n.
-        details.set(n, 2 * i + 1);
+        store(1, details, 2 * i);  // It may be nonzero from row 1 to row n.
+        store(n, details, 2 * i + 1);
       }
     }
   };
-  return lapack.serve({.call = call,
+  return serve(entry, {.call = call,
+                       .work = work,
                        .is_trivial = n <= 1,
                        .volume = static_cast<double>(n * n) * static_cast<double>(n),
                        .input = {problem.a, sched::Access::read, problem.triangle()},
@@ -159,14 +217,16 @@ lapack::SvdProblem svd_problem(Entry& entry, char job_u, char job_vt, std::byte*
   return problem;
 }
 
-void* serve_svd(LapackEntry& lapack, Entry& entry, const lapack::SvdProblem& problem,
-                std::byte* values) {
-  lapack.info();
+void* serve_svd(Entry& entry, const lapack::SvdProblem& problem, std::byte* values,
+                const Work& work) {
   const MatrixView& a = problem.a;
   const lapack::SvdCall call(problem, entry.library());
-  const auto store_results = [&] { store(call.spectrum(), call.spectrum().all_rows(), values); };
+  const auto store_results = [&] {
+    store_values(call.spectrum(), call.spectrum().all_rows(), values);
+  };
   const Index depth = std::max({std::min(a.rows, a.cols), problem.u.cols, problem.vt.rows});
-  return lapack.serve({.call = call,
+  return serve(entry, {.call = call,
+                       .work = work,
                        .is_trivial = a.empty(),
                        .volume = static_cast<double>(a.rows * a.cols) * static_cast<double>(depth),
                        .input = {a},
@@ -184,39 +244,35 @@ void* sygvd(Entry& entry) { return eigen(entry, Variant::d, true); }
 void* sygvx(Entry& entry) { return eigen(entry, Variant::x, true); }
 
 void* gesvd(Entry& entry) {
-  LapackEntry lapack(entry);
   const char job_u = entry.letter("ASON");
   const char job_vt = entry.letter(job_u == 'O' ? "ASN" : "ASON");
   std::byte* values = nullptr;
   lapack::SvdProblem problem = svd_problem(entry, job_u, job_vt, values);
   problem.host_method = HostMethod::qr_iteration;
   const auto [k, most] = std::minmax(problem.a.rows, problem.a.cols);
-  if (is_complex(problem.a.element)) {
-    lapack.workspace(2 * k + most);
-    entry.pointer();  // RWORK
-  } else {
-    lapack.workspace(std::max(3 * k + most, 5 * k));
-  }
-  return serve_svd(lapack, entry, problem, values);
+  const bool is_real = !is_complex(problem.a.element);
+  const Work work = work_of(entry, is_real ? std::max(3 * k + most, 5 * k) : 2 * k + most);
+  if (!is_real) entry.pointer();  // RWORK
+  return serve_svd(entry, problem, values, work);
 }
 
 void* gesdd(Entry& entry) {
-  LapackEntry lapack(entry);
   const char job = entry.letter("ASON");
   std::byte* values = nullptr;
   const lapack::SvdProblem problem = svd_problem(entry, job, job, values);
   const auto [k, most] = std::minmax(problem.a.rows, problem.a.cols);
   const Index squares = job == 'N' ? 0 : k * k;
+  Work work;
   if (is_complex(problem.a.element)) {
-    lapack.workspace((job == 'O' ? 2 : 1) * squares + 2 * k + (job == 'S' ? k : most));
+    work = work_of(entry, (job == 'O' ? 2 : 1) * squares + 2 * k + (job == 'S' ? k : most));
     entry.pointer();  // RWORK
   } else if (job == 'N' || job == 'O') {
-    lapack.workspace(3 * k + std::max(most, job == 'N' ? 7 * k : 5 * squares + 4 * k));
+    work = work_of(entry, 3 * k + std::max(most, job == 'N' ? 7 * k : 5 * squares + 4 * k));
   } else {
-    lapack.workspace(4 * squares + 6 * k + (job == 'S' ? k : most));
+    work = work_of(entry, 4 * squares + 6 * k + (job == 'S' ? k : most));
   }
   entry.pointer();  // IWORK
-  return serve_svd(lapack, entry, problem, values);
+  return serve_svd(entry, problem, values, work);
 }
 
 }  // namespace semblas::exports::decode
