@@ -93,8 +93,11 @@ void for_each_chunk(const Zone& zone, Element element, Unit unit, Index longest_
   const bool by_columns = unit == Unit::columns;
   const Range across = by_columns ? zone.cols() : zone.rows();
   // A transfer moves a whole rectangle, so narrow ones follow a triangle's edge closely.
+  // But each must keep several threads busy, so a small triangle has only four.
   const Index widest =
-      zone.is_rectangle() ? across.size() : std::max<Index>(across.size() / 8, 128);
+      zone.is_rectangle()
+          ? across.size()
+          : std::max(across.size() / 8, std::clamp<Index>(across.size() / 4, 128, 256));
   for (Range rest = across; !rest.empty();) {
     const auto strip = [&](Range r) { return by_columns ? zone.in_cols(r) : zone.in_rows(r); };
     const auto length = [&](const Zone& z) { return by_columns ? z.rows() : z.cols(); };
