@@ -19,7 +19,8 @@ double HostRates::seconds(const HostWork& work, Index parts) const {
                       work.steps * step_seconds;
 
   const double peak = cores * flops * (work.single_precision ? 2 : 1) * work.efficiency;
-  return ours + std::max(work.flops / peak, streamed / std::min(memory, cores * hash));
+  const double serial = static_cast<double>(work.serial_bytes) / hash;
+  return ours + serial + std::max(work.flops / peak, streamed / std::min(memory, cores * hash));
 }
 
 }  // namespace semblas::device

@@ -10,6 +10,10 @@
 
 namespace semblas::device {
 
+/// Routines whose estimates err alike, so that the times of some correct those of the others.
+enum class Family : std::uint8_t { blas, factorization, solve, eigenvalues, singular_values };
+inline constexpr std::size_t family_count = 5;
+
 /// What some host work amounts to. Its time is the sum of its parts.
 struct HostWork {
   Index copied_bytes = 0;
@@ -23,7 +27,9 @@ struct HostWork {
   double efficiency = 1;  ///< The share of a large gemm's rate that this arithmetic reaches.
   int calls = 0;  ///< Our own bookkeeping: for a call that is offloaded, and for each of its steps.
   int steps = 0;
-  int node = -1;  ///< The NUMA node whose cores should do it, or -1 for any.
+  int node = -1;           ///< The NUMA node whose cores should do it, or -1 for any.
+  Index serial_bytes = 0;  ///< What the host library reads on one core, before or after the rest.
+  Family family = Family::blas;
 };
 
 /// What the host is expected to do, in flops or bytes a second for one core unless said otherwise.

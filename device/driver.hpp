@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 
@@ -69,14 +70,11 @@ class Stream {
 
   // The rest is for streams that compute, and for views of this GPU's memory.
 
-  /// Loads cuSOLVER and sets aside the workspace for a call of this shape or a smaller one; only
-  /// the shapes count. False if cuSOLVER is missing, the call is beyond its limits, or there is no
-  /// room. A workspace that must grow waits for the stream, so name the largest call first.
-  virtual bool prepare(const SolverCall& call) = 0;
-  /// Throws where `prepare` would say no. syevd and gesvd hold the calling thread until they end.
+  /// Loads cuSOLVER, and gives the bytes of `room` for a call; only the shapes count. Nothing if
+  /// cuSOLVER is missing or the call is beyond its limits.
+  virtual std::optional<Index> room_for(const SolverCall& call) = 0;
+  /// Throws where `room_for` gives nothing. syevd and gesvd hold the calling thread until they end.
   virtual void solve(const SolverCall& call) = 0;
-  /// Gives back a large workspace, if there is one, having waited for the stream.
-  virtual void trim_workspace() = 0;
 
   /// LAPACK's larft, forward and by columns: the T of I - V T V^H. It reads `v` below the diagonal
   /// only, and writes all of `t`, with zeros below the diagonal.

@@ -11,6 +11,27 @@ constexpr Index transfers_in_ring = 3;
 
 bool is(Lane lane, StreamKind kind) { return lane != Lane::host() && lane.kind() == kind; }
 
+/// While it lives the lock, if there is one, is released and a lane is marked as busy.
+class Released {
+ public:
+  Released(Lock* lock, bool& is_busy) : lock_(lock), is_busy_(is_busy) {
+    if (lock_ == nullptr) return;
+    is_busy_ = true;
+    lock_->unlock();
+  }
+  Released(const Released&) = delete;
+  Released& operator=(const Released&) = delete;
+  ~Released() {
+    if (lock_ == nullptr) return;
+    lock_->lock();
+    is_busy_ = false;
+  }
+
+ private:
+  Lock* lock_;
+  bool& is_busy_;
+};
+
 }  // namespace
 
 Pipeline::Pipeline(Driver& driver, Timeline& timeline)
@@ -68,7 +89,7 @@ bool Pipeline::can_issue(Queue& own) {
   return step.staged_bytes == 0 || ring(own).has_room(step.staged_bytes);
 }
 
-void Pipeline::issue(Queue& own) {
+void Pipeline::issue(Queue& own, Lock* to_release) {
   Entry& entry = *own.next_to_issue();
   Step& step = *entry.step;
   driver_.cores().charge({.steps = 1});
@@ -90,7 +111,10 @@ void Pipeline::issue(Queue& own) {
   }
   if (timeline_.times_steps()) entry.begin = stream.record(true);
   entry.startup_seconds = -driver_.startup_seconds();
-  step.issue(stream, entry.staged);
+  {
+    const Released released(to_release, own.is_staging);
+    step.issue(stream, entry.staged);
+  }
   entry.startup_seconds += driver_.startup_seconds();
   entry.end = stream.record(timeline_.times_steps());
   ++own.issued;
@@ -142,7 +166,10 @@ bool Pipeline::poll() {
   for (bool again = !is_failing_; std::exchange(again, false);) {
     for (Queue& own : queues_) {
       if (own.entries.empty() || is(own.lane, StreamKind::upload)) continue;
-      for (; can_issue(own); has_moved = again = true) issue(own);
+      while (can_issue(own) && !own.next_to_issue()->step->holds_thread) {
+        issue(own);
+        has_moved = again = true;
+      }
     }
   }
   for (Queue& own : queues_) {
@@ -215,6 +242,12 @@ void Pipeline::wait_until(Lock& lock, FunctionRef<bool()> is_done) {
     }
     if (failures != failures_) throw Abandoned();
   }
+}
+
+void Pipeline::issue_unlocked(Lock& lock, Ticket ticket) {
+  Queue& own = queues_[ticket.lane.index()];
+  wait_until(lock, [&] { return !is_failing_ && own.issued == ticket.serial && can_issue(own); });
+  issue(own, &lock);
 }
 
 bool Pipeline::outwait(const Tickets& tickets) noexcept {

@@ -56,6 +56,8 @@ class Pipeline {
   void wait(Lock& lock, const Tickets& tickets) {
     wait_until(lock, [&] { return are_retired(tickets); });
   }
+  /// Issues a step that `holds_thread` as soon as it can be. The other lanes go on meanwhile.
+  void issue_unlocked(Lock& lock, Ticket ticket);
 
   // For work beside the lanes, by a caller that keeps the lock and cannot deal with an error.
 
@@ -91,7 +93,7 @@ class Pipeline {
     Index retired = 0;
     Index issued = 0;
     std::optional<Ring> ring;
-    bool is_staging = false;  ///< Some thread is filling or draining a step, without the lock.
+    bool is_staging = false;  ///< Some thread is working on a step, without the lock.
 
     Entry* next_to_issue() {
       return issued - retired < std::ssize(entries) ? &entries[issued - retired] : nullptr;
@@ -101,7 +103,7 @@ class Pipeline {
   const Queue& queue(Lane lane) const { return queues_[lane.index()]; }
   Ring& ring(Queue& own);
   bool can_issue(Queue& own);
-  void issue(Queue& own);
+  void issue(Queue& own, Lock* to_release = nullptr);
   bool has_passed(int gpu, Event event);
   bool oldest_has_ended(Queue& own);
   void retire_oldest(Queue& own) noexcept;

@@ -44,6 +44,8 @@ struct SolverCall {
   MatrixView info;
   /// Of the trailing updates, if it is cut into panels. The GPU's LAPACK ignores it.
   Precision precision = Precision::full;
+  /// A column for cuSOLVER to work in. If that is too short, the stream uses memory of its own.
+  MatrixView room;
 
   /// Real flops of the GPU's matrix products, by the usual counts.
   double flops() const;

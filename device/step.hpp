@@ -28,6 +28,7 @@ class Step {
   const char* name = "";
   double amount = 0;  ///< Bytes or flops, for the timeline.
   Index staged_bytes = 0;
+  bool holds_thread = false;  ///< issue() takes long, and is left to Pipeline::issue_unlocked.
   HostWork host_work;
   Tickets after_on_device;  ///< Whose work on the GPUs must precede this one's.
   Tickets after_on_host;    ///< Which must have retired before this one touches host memory.

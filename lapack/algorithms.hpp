@@ -24,7 +24,7 @@ class Context {
 
   /// At most once for a call.
   sched::Sweep sweep(device::SolverCall whole);
-  /// The task for the sweep's next panel. `call` needs no `info`.
+  /// The task for the sweep's next panel. `call` needs no `info` or `room`.
   sched::Task panel(device::SolverCall call);
   /// Throws sched::Declined unless every panel went well.
   void require_success();
@@ -43,6 +43,7 @@ class Context {
   const host::LapackRoutine* panel_;
   Precision precision_;
   MatrixView status_;  ///< An int32 for each panel.
+  MatrixView room_;
   Index panel_count_ = 0;
 };
 

@@ -6,15 +6,7 @@ namespace semblas::lapack {
 
 void Call::add_tasks(sched::Graph& graph, const sched::Plan& plan) const {
   graph.keep_inputs();
-  try {
-    compute(graph, plan);
-  } catch (const sched::Declined&) {
-    // cuSOLVER's workspace may be several times the matrix.
-    for (const int gpu : plan.gpus) {
-      graph.runtime().driver->gpu(gpu).stream(device::StreamKind::compute).trim_workspace();
-    }
-    throw;
-  }
+  compute(graph, plan);
 }
 
 void require_success(sched::Graph& graph, const MatrixView& status) {

@@ -14,6 +14,38 @@ Triangle factor_of(const MatrixView& a, Uplo uplo, bool is_adjoint) {
 
 Kernel rank_k_of(Element element) { return is_complex(element) ? Kernel::herk : Kernel::syrk; }
 
+/// The steps of the factorization on blocks of L, whichever triangle holds it.
+struct Blocks {
+  MatrixView a;
+  Uplo uplo;
+
+  bool is_lower() const { return uplo == Uplo::lower; }
+  /// L_ij, or its adjoint.
+  MatrixView operator()(Range i, Range j) const {
+    return is_lower() ? a.block(i, j) : a.block(j, i);
+  }
+  /// A_ik L_kk^-H
+  BlasCall quotient(Range i, Range k) const {
+    return Triangle{a.block(k, k), uplo, adjoint_of(a.element)}.solve(
+        (*this)(i, k), is_lower() ? Side::right : Side::left);
+  }
+  /// L_ik L_jk^H, for A_ij.
+  BlasCall product(Range i, Range j, Range k) const {
+    const Op adjoint = adjoint_of(a.element);
+    BlasCall call{.op_a = is_lower() ? Op::none : adjoint,
+                  .a = (*this)(is_lower() ? i : j, k),
+                  .c = (*this)(i, j)};
+    if (i == j) {
+      call.kernel = rank_k_of(a.element);
+      call.uplo = uplo;
+    } else {
+      call.op_b = is_lower() ? adjoint : Op::none;
+      call.b = (*this)(is_lower() ? j : i, k);
+    }
+    return call;
+  }
+};
+
 /// A = Y^H Y for a lower triangular Y: LAPACK's lauum.
 class Gram final : public sched::Job {
  public:
@@ -51,33 +83,20 @@ class Gram final : public sched::Job {
 }  // namespace
 
 void potrf(Context& context, Uplo uplo, const MatrixView& a) {
-  const bool is_lower = uplo == Uplo::lower;
-  const auto block = [=](Range i, Range j) { return is_lower ? a.block(i, j) : a.block(j, i); };
+  const Blocks l{a, uplo};
   sched::Sweep sweep = context.sweep({.routine = device::Solver::potrf, .uplo = uplo, .a = a});
   for (const Range k : sweep.panels()) {
     const Range below = a.all_rows().after(k);
-    sweep.factor(context.panel({.routine = device::Solver::potrf, .uplo = uplo, .a = block(k, k)}));
+    // A_kk = L_kk L_kk^H
+    sweep.factor(context.panel({.routine = device::Solver::potrf, .uplo = uplo, .a = l(k, k)}));
     if (below.empty()) continue;
     // L_ik = A_ik L_kk^-H
-    const Triangle diagonal{block(k, k), uplo, adjoint_of(a.element)};
-    sweep.complete(blas::task_for(
-        diagonal.solve(block(below, k), is_lower ? Side::right : Side::left), context.host()));
+    sweep.complete(blas::task_for(l.quotient(below, k), context.host()));
     // A_ij -= L_ik L_jk^H
     const auto update = [=, &context](Range j, sched::AddTask add) {
-      const Op first = is_lower ? Op::none : diagonal.op;
-      const Op second = is_lower ? diagonal.op : Op::none;
-      add(context.subtract({.kernel = rank_k_of(a.element),
-                            .uplo = uplo,
-                            .op_a = first,
-                            .a = block(j, k),
-                            .c = block(j, j)}));
-      const Range i = below.after(j);
-      if (i.empty()) return;
-      add(context.subtract({.op_a = first,
-                            .op_b = second,
-                            .a = block(is_lower ? i : j, k),
-                            .b = block(is_lower ? j : i, k),
-                            .c = block(i, j)}));
+      for (const Range i : {j, below.after(j)}) {
+        if (!i.empty()) add(context.subtract(l.product(i, j, k)));
+      }
     };
     sweep.update([=, &context](Range j, sched::AddTask add) {
       if (context.precision() == Precision::full) return update(j, add);

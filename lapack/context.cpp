@@ -35,11 +35,13 @@ sched::Sweep Context::sweep(device::SolverCall whole) {
   whole.precision = precision_;
   sched::Sweep sweep(graph_, whole, plan_.gpus);
   status_ = graph_.workspace(std::ssize(sweep.panels()), 1, Element::int32);
+  room_ = sweep.room();
   return sweep;
 }
 
 sched::Task Context::panel(device::SolverCall call) {
   call.info = status_.block(Range{0, 1} + panel_count_++, {0, 1});
+  call.room = room_;
   return task::panel(call, *panel_);
 }
 

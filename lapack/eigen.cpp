@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "blas/level3.hpp"
 #include "lapack/spectral_check.hpp"
+#include "lapack/tasks.hpp"
 
 namespace semblas::lapack {
 namespace {
@@ -22,32 +24,17 @@ BlasCall with_factor(const EigenProblem& problem, Kernel kernel, Side side, bool
           .a = problem.b};
 }
 
-void add_product(sched::Graph& graph, int gpu, BlasCall call, const MatrixView& c) {
-  call.c = c;
-  graph.add({.name = call.kernel == Kernel::trsm ? "trsm" : "trmm",
-             .operands = {{call.a, Access::read, call.a_diagonals()}, {c, Access::update}},
-             .work = {.flops = call.flops()},
-             .on_device =
-                 [call](Stream& stream, Views views) mutable {
-                   call.a = views[0];
-                   call.c = views[1];
-                   stream.run(call);
-                 }},
-            gpu);
-}
-
 /// c = the Hermitian matrix that has a's triangle. The two may be one.
 void add_mirror(sched::Graph& graph, int gpu, const MatrixView& a, Uplo uplo, const MatrixView& c) {
   const bool is_lower = uplo == Uplo::lower;
   const Range stored = is_lower ? diagonals::lower : diagonals::upper;
   const Range other = is_lower ? diagonals::strictly_upper : diagonals::strictly_lower;
-  const device::Gpu& device = graph.runtime().driver->gpu(gpu);
   graph.add({.name = "mirror",
              .operands = {{a, Access::read, stored}, {c, Access::write}},
              .on_device =
-                 [&device, stored, other](Stream& stream, Views views) {
+                 [stored, other](Stream& stream, Views views) {
                    const MatrixView& full = views[1];
-                   if (views[0].data != full.data) stream.copy(device, views[0], full, stored);
+                   if (views[0].data != full.data) stream.convert(views[0], full, 1, stored);
                    stream.transpose(full, full, adjoint_of(full.element), other);
                    if (!is_complex(full.element)) return;
                    stream.fill(full.diagonal().imaginary_parts(), diagonals::all, 0);
@@ -127,26 +114,25 @@ device::HostWork EigenCall::host_work() const {
   return host_work_of({tridiagonal_form, tridiagonal_vectors, back_transformation, pencil});
 }
 
-void EigenCall::factor_b(sched::Graph& graph, int gpu) const {
-  const MatrixView info = graph.workspace(1, 1, Element::int32);
-  device::SolverCall call{.routine = Solver::potrf, .uplo = problem_.uplo, .a = problem_.b};
-  graph.add({.name = "potrf",
-             .operands = {{call.a, Access::update, problem_.triangle()}, {info, Access::write}},
-             .work = {.flops = call.flops()},
-             .on_device =
-                 [call](Stream& stream, Views views) mutable {
-                   call.a = views[0];
-                   call.info = views[1];
-                   stream.solve(call);
-                 }},
-            gpu);
-  require_success(graph, info);
+void EigenCall::add_product(sched::Graph& graph, int gpu, BlasCall call,
+                            const MatrixView& c) const {
+  call.c = c;
+  graph.add(blas::task_for(call, host_), gpu);
 }
 
-void EigenCall::form_standard_problem(sched::Graph& graph, int gpu, const MatrixView& c) const {
+void EigenCall::form_standard_problem(sched::Graph& graph, int gpu,
+                                      const device::SolverCall& core) const {
+  const MatrixView& c = core.a;
   add_mirror(graph, gpu, problem_.a, problem_.uplo, c);
   if (!is_generalized()) return;
-  factor_b(graph, gpu);
+  // B = L L^H
+  const device::SolverCall factoring{.routine = Solver::potrf,
+                                     .uplo = problem_.uplo,
+                                     .a = problem_.b,
+                                     .info = graph.workspace(1, 1, Element::int32),
+                                     .room = core.room};
+  graph.add(task::solve(factoring), gpu);
+  require_success(graph, factoring.info);
   for (const BlasCall& call : problem_.reduction()) add_product(graph, gpu, call, c);
   add_mirror(graph, gpu, c, Uplo::lower, c);
 }
@@ -161,7 +147,7 @@ void EigenCall::deliver_vectors(sched::Graph& graph, int gpu, const MatrixView& 
     }
     graph.lease({z, Access::write});
   }
-  add_copy(graph, gpu, all.block(all.all_rows(), places), z);
+  graph.add(task::copy(all.block(all.all_rows(), places), Op::none, z), gpu);
   if (is_generalized()) add_product(graph, gpu, problem_.back_transformation(), z);
 }
 
@@ -169,8 +155,8 @@ void EigenCall::compute(sched::Graph& graph, const sched::Plan& plan) const {
   const int gpu = plan.gpus.front();
   device::SolverCall call = core();
   call.a = graph.workspace(call.a.rows, call.a.cols, call.a.element);
-  reserve(graph, gpu);
-  form_standard_problem(graph, gpu, call.a);
+  call.room = reserve(graph, gpu);
+  form_standard_problem(graph, gpu, call);
   solve(graph, gpu, call);
   deliver_vectors(graph, gpu, call.a);
 }

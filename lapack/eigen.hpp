@@ -56,8 +56,9 @@ class EigenCall final : public SpectralCall {
 
   bool is_generalized() const { return problem_.pencil != Pencil::ax_lx; }
   bool is_in_place() const { return problem_.z.data == problem_.a.data; }
-  void factor_b(sched::Graph& graph, int gpu) const;
-  void form_standard_problem(sched::Graph& graph, int gpu, const MatrixView& c) const;
+  void add_product(sched::Graph& graph, int gpu, BlasCall call, const MatrixView& c) const;
+  /// Fills `core.a`.
+  void form_standard_problem(sched::Graph& graph, int gpu, const device::SolverCall& core) const;
   void deliver_vectors(sched::Graph& graph, int gpu, const MatrixView& all) const;
 
   EigenProblem problem_;

@@ -32,6 +32,10 @@ Extremes extremes_of(const MatrixView& a) {
   });
 }
 
+device::Family family_of(const Request& request) {
+  return request.writes_a() ? device::Family::factorization : device::Family::solve;
+}
+
 }  // namespace
 
 LinearCall::LinearCall(const Request& request, const host::Library& host)
@@ -99,12 +103,13 @@ device::SolverCall LinearCall::factorization() const {
 device::HostWork LinearCall::other_work() const {
   device::HostWork work{.flops = own_.other_flops(),
                         .single_precision = is_single(own_.a.element),
-                        .efficiency = own_.has_b() ? 0.7 : 0.5};
+                        .efficiency = own_.has_b() ? 0.7 : 0.5,
+                        .family = family_of(own_)};
   for (const sched::Operand& operand : operands()) {
     work.streamed_bytes += operand.bytes() * (operand.writes() ? 2 : 1);
   }
-  // Substitution is sequential, so much of A is read by one core, as slowly as it would hash it.
-  if (!own_.writes_a()) work.hashed_bytes = operands().front().bytes() / 2;
+  // Substitution is sequential, so much of A is read by one core.
+  if (!own_.writes_a()) work.serial_bytes = operands().front().bytes() / 2;
   return work;
 }
 
@@ -146,6 +151,7 @@ sched::Plan LinearCall::plan(const sched::CostModel& model,
       static_cast<double>(steps.depth) * (own_.form() == Form::qr ? 1e-6 : 0.2e-6);
   sched::Plan plan = model.plan(steps, after);
   plan.seconds += factoring.seconds;
+  plan.family = family_of(own_);
   return plan;
 }
 

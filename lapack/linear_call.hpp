@@ -23,8 +23,6 @@ class LinearCall final : public Call {
   std::vector<sched::Operand> operands() const override;
   device::HostWork host_work() const override;
   sched::Plan plan(const sched::CostModel& model, const sched::Situation& situation) const override;
-  /// The host may stop at the first pivot, and its panels say little of its BLAS.
-  bool teaches_model() const override { return false; }
   std::function<double()> prepare_check() const override;
 
  private:

@@ -1,27 +1,17 @@
 #include "lapack/on_host.hpp"
 
-#include <array>
 #include <stdexcept>
 #include <string>
 
 namespace semblas::lapack {
-namespace {
-
-const char* stem_of(Routine routine) {
-  constexpr std::array stems{"getrf", "getrs", "gesv",  "getri", "potrf",
-                             "potrs", "posv",  "potri", "trtrs", "trtri"};
-  return stems.at(static_cast<std::size_t>(routine));
-}
-
-}  // namespace
 
 OnHost::OnHost(const Request& request, const host::Library& host)
     : request_(request),
-      routine_(host, request.a.element, stem_of(request.routine)),
+      routine_(host, request.a.element, request.stem()),
       pivots_(request.pivots.rows, 1, host.has_wide_integers() ? Element::int64 : Element::int32),
       work_(request.routine == Routine::getri ? 64 * request.a.rows : 0, 1, request.a.element) {
   if (routine_.exists()) return;
-  throw std::runtime_error(std::string("the host library has no ") + stem_of(request.routine) +
+  throw std::runtime_error(std::string("the host library has no ") + request.stem() +
                            "; set SEMBLAS_HOST_BLAS to one with LAPACK");
 }
 

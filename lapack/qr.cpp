@@ -1,4 +1,5 @@
 // Householder's A = Q R, and what follows from it.
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -86,21 +87,34 @@ void then_multiply(Context& context, Sequence& steps, Side side, Op op, const Ma
   });
 }
 
-/// Whether R's diagonal is so far from 0 and overflow that LAPACK would neither scale nor stop.
-bool is_well_scaled(const MatrixView& r) {
-  return with_scalar(r.element, [&]<Scalar T>(T) {
-    const Real<T> least = std::sqrt(std::numeric_limits<Real<T>>::min());
-    for (Index i = 0; i < r.cols; ++i) {
-      const Real<T> size = std::abs(r.as<T>()[i + i * r.ld]);
-      if (!(size > least && size < 1 / least)) return false;
+/// Whether the columns that became R's diagonal had norms that a sum of squares gets right. LAPACK
+/// scales the others, and cuSOLVER is not known to.
+bool is_well_scaled(const MatrixView& a, bool may_be_singular) {
+  return with_scalar(a.element, [&]<Scalar T>(T) {
+    using Limits = std::numeric_limits<Real<T>>;
+    const Real<T> least = std::sqrt(Limits::min() / Limits::epsilon());
+    for (Index j = 0; j < std::min(a.rows, a.cols); ++j) {
+      const std::span column(a.as<T>() + j + j * a.ld, a.rows - j);
+      const Real<T> size = std::abs(column.front());
+      if (size > least && size < 1 / least) continue;
+      const auto is_zero = [](T value) { return value == T{}; };
+      if (!may_be_singular || !std::all_of(column.begin(), column.end(), is_zero)) return false;
     }
     return true;
   });
 }
 
-}  // namespace
+/// Waits for the factors in `a`, and leaves the call to the host unless they are well scaled.
+void require_well_scaled(Context& context, const MatrixView& a, bool may_be_singular) {
+  context.graph().bring_home(a);
+  bool is_well = true;
+  context.graph().runtime().driver->cores().run(
+      {}, 1, [&](Index /*part*/) { is_well = is_well_scaled(a, may_be_singular); });
+  if (!is_well) throw sched::Declined();
+}
 
-void geqrf(Context& context, const MatrixView& a, const MatrixView& tau) {
+/// Says whether cuSOLVER may have had a part in it.
+bool factor(Context& context, const MatrixView& a, const MatrixView& tau) {
   sched::Sweep sweep = context.sweep({.routine = device::Solver::geqrf, .a = a});
   std::optional<Reflectors> q;
   if (sweep.width() < a.cols) q.emplace(context.graph(), a, tau, sweep.width(), Side::left, a.cols);
@@ -114,6 +128,13 @@ void geqrf(Context& context, const MatrixView& a, const MatrixView& tau) {
     sweep.update([&, k](Range j, AddTask add) { add(q->apply(k, adjoint_of(a.element), a, j)); });
   }
   sweep.run();
+  return !sweep.room().empty();
+}
+
+}  // namespace
+
+void geqrf(Context& context, const MatrixView& a, const MatrixView& tau) {
+  if (factor(context, a, tau)) require_well_scaled(context, a, /*may_be_singular=*/true);
 }
 
 void ormqr(Context& context, Side side, Op op, const MatrixView& a, const MatrixView& tau,
@@ -139,7 +160,7 @@ void gels(Context& context, Op op, const MatrixView& a, const MatrixView& tau,
   const bool is_wide = a.rows < a.cols;
   const MatrixView tall = is_wide ? context.graph().workspace(a.cols, a.rows, a.element) : a;
   if (is_wide) context.copy(a, adjoint, tall, diagonals::all, /*is_final=*/false);
-  geqrf(context, tall, tau);
+  factor(context, tall, tau);
   if (is_wide) context.copy(tall, adjoint, a, diagonals::all);
 
   const Range top = tall.all_cols();
@@ -159,8 +180,7 @@ void gels(Context& context, Op op, const MatrixView& a, const MatrixView& tau,
     then_multiply(context, steps, Side::left, Op::none, tall, tau);
   }
   context.run(steps);
-  context.graph().bring_home(r);
-  if (!is_well_scaled(r)) throw sched::Declined();
+  require_well_scaled(context, a, /*may_be_singular=*/false);
 }
 
 }  // namespace semblas::lapack

@@ -1,25 +1,55 @@
 #include "lapack/request.hpp"
 
+#include <array>
+
 #include "core/zone.hpp"
 
 namespace semblas::lapack {
+namespace {
 
 using enum Routine;
 
-Form Request::form() const {
-  if (routine <= getri) return Form::lu;
-  if (routine <= potri) return Form::cholesky;
-  return routine <= trtri ? Form::triangle : Form::qr;
-}
+/// Each routine factors A, applies it or its factors to B, does both, or replaces the factors.
+enum class Does : std::uint8_t { factor, apply, both, replace };
+
+struct Row {
+  const char* stem;
+  Form form;
+  Does does;
+};
+
+// clang-format off
+constexpr std::array rows{
+    Row{"getrf", Form::lu,       Does::factor},
+    Row{"getrs", Form::lu,       Does::apply},
+    Row{"gesv",  Form::lu,       Does::both},
+    Row{"getri", Form::lu,       Does::replace},
+    Row{"potrf", Form::cholesky, Does::factor},
+    Row{"potrs", Form::cholesky, Does::apply},
+    Row{"posv",  Form::cholesky, Does::both},
+    Row{"potri", Form::cholesky, Does::replace},
+    Row{"trtrs", Form::triangle, Does::apply},
+    Row{"trtri", Form::triangle, Does::replace},
+    Row{"geqrf", Form::qr,       Does::factor},
+    Row{"ormqr", Form::qr,       Does::apply},
+    Row{"orgqr", Form::qr,       Does::replace},
+    Row{"gels",  Form::qr,       Does::both}};
+// clang-format on
+
+const Row& row_of(Routine routine) { return rows[static_cast<std::size_t>(routine)]; }
+
+}  // namespace
+
+const char* Request::stem() const { return row_of(routine).stem; }
+
+Form Request::form() const { return row_of(routine).form; }
 
 bool Request::factors() const {
-  return routine == getrf || routine == gesv || routine == potrf || routine == posv ||
-         routine == geqrf || routine == gels;
+  return row_of(routine).does == Does::factor || row_of(routine).does == Does::both;
 }
 
 bool Request::has_b() const {
-  return routine == getrs || routine == gesv || routine == potrs || routine == posv ||
-         routine == trtrs || routine == ormqr || routine == gels;
+  return row_of(routine).does == Does::apply || row_of(routine).does == Does::both;
 }
 
 Range Request::a_diagonals() const {

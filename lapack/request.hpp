@@ -7,7 +7,7 @@
 
 namespace semblas::lapack {
 
-/// The real names stand for unmqr and ungqr too.
+/// The real names stand for unmqr and ungqr too. Each has a row in request.cpp.
 enum class Routine : std::uint8_t {
   getrf,
   getrs,
@@ -42,6 +42,8 @@ struct Request {
   /// What the GPUs may round the factors of getrf's and potrf's trailing products to.
   Precision precision = Precision::full;
 
+  /// The name without its precision.
+  const char* stem() const;
   Form form() const;
   bool factors() const;
   bool has_b() const;

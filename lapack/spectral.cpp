@@ -4,6 +4,8 @@
 #include <limits>
 #include <numeric>
 
+#include "lapack/tasks.hpp"
+
 namespace semblas::lapack {
 namespace {
 
@@ -46,18 +48,19 @@ void require_safe_norm(sched::Graph& graph, int gpu, const MatrixView& a) {
   if (is_tiny || is_beyond[2] != 0) throw sched::Declined();
 }
 
-Stream& compute_stream(sched::Graph& graph, int gpu) {
-  return graph.runtime().driver->gpu(gpu).stream(device::StreamKind::compute);
-}
-
 }  // namespace
+
+device::Family SpectralCall::family() const {
+  return core().routine == device::Solver::syevd ? device::Family::eigenvalues
+                                                 : device::Family::singular_values;
+}
 
 sched::Plan SpectralCall::plan(const sched::CostModel& model,
                                const sched::Situation& situation) const {
   const int gpu = situation.gpus.front();
   const device::GpuInfo& info = model.machine().gpus[gpu];
   const SolverCall call = core();
-  sched::Plan plan{.gpus = {gpu}, .seconds = never_seconds};
+  sched::Plan plan{.gpus = {gpu}, .seconds = never_seconds, .family = family()};
 
   Index bytes = call.a.bytes() + call.workspace_bytes();
   Index saved_bytes = 0;
@@ -93,56 +96,27 @@ device::HostWork SpectralCall::host_work_of(std::initializer_list<Phase> phases)
     as_gemm += flops_per_update(call.a.element) / 2 * phase.flops / phase.efficiency;
   }
   const double flops = call.flops() + other_flops();
-  return {
-      .flops = flops, .single_precision = is_single(call.a.element), .efficiency = flops / as_gemm};
+  return {.flops = flops,
+          .single_precision = is_single(call.a.element),
+          .efficiency = flops / as_gemm,
+          .family = family()};
 }
 
-void SpectralCall::reserve(sched::Graph& graph, int gpu) const {
-  const SolverCall call = core();
-  if (!call.is_within_limits()) throw sched::Declined();
+MatrixView SpectralCall::reserve(sched::Graph& graph, int gpu) const {
+  const MatrixView room = graph.room_for(core(), {gpu}, std::numeric_limits<Index>::max());
+  if (room.empty()) throw sched::Declined();
   if (!graph.hold_operands({gpu})) throw cache::OutOfMemory();
-  if (!compute_stream(graph, gpu).prepare(call)) throw sched::Declined();
+  return room;
 }
 
 void SpectralCall::solve(sched::Graph& graph, int gpu, SolverCall call) const {
   require_safe_norm(graph, gpu, call.a);
   call.values = graph.workspace(call.a.cols, 1, real_of(call.a.element));
   call.info = graph.workspace(1, 1, Element::int32);
-
-  sched::Task task{.name = call.routine == device::Solver::syevd ? "syevd" : "gesvd",
-                   .operands = {{call.a, Access::update}},
-                   .work = {.flops = call.flops()}};
-  static constexpr std::array results{&SolverCall::values, &SolverCall::info, &SolverCall::u,
-                                      &SolverCall::vt};
-  for (const auto result : results) {
-    if (!(call.*result).empty()) task.operands.push_back({call.*result, Access::write});
-  }
-  task.on_device = [call](Stream& stream, Views views) mutable {
-    auto next = views.begin();
-    call.a = *next++;
-    for (const auto result : results) {
-      if (!(call.*result).empty()) call.*result = *next++;
-    }
-    stream.solve(call);
-  };
-  graph.add(std::move(task), gpu);
+  graph.add(task::solve(call), gpu);
   graph.write_back({call.values});
   require_success(graph, call.info);
   spectrum_ = Matrix(call.values);
-  compute_stream(graph, gpu).trim_workspace();
-}
-
-void add_copy(sched::Graph& graph, int gpu, const MatrixView& from, const MatrixView& to, Op op) {
-  const device::Gpu& device = graph.runtime().driver->gpu(gpu);
-  graph.add({.name = "copy",
-             .operands = {{from}, {to, Access::write}},
-             .on_device =
-                 [&device, op](Stream& stream, Views views) {
-                   if (op == Op::none)
-                     return stream.copy(device, views[0], views[1], diagonals::all);
-                   stream.transpose(views[0], views[1], op, diagonals::all);
-                 }},
-            gpu);
 }
 
 }  // namespace semblas::lapack

@@ -13,7 +13,6 @@ enum class HostMethod : std::uint8_t { qr_iteration, divide_and_conquer, one_by_
 class SpectralCall : public Call {
  public:
   sched::Plan plan(const sched::CostModel& model, const sched::Situation& situation) const final;
-  bool teaches_model() const final { return false; }
 
   /// All eigenvalues or singular values, as a real column, once the call has succeeded.
   MatrixView spectrum() const { return spectrum_.view(); }
@@ -34,22 +33,15 @@ class SpectralCall : public Call {
 
   /// `phases` count the flops of a real matrix.
   device::HostWork host_work_of(std::initializer_list<Phase> phases) const;
-  /// Makes room on the GPU for the operands, the workspaces made so far, and cuSOLVER.
-  void reserve(sched::Graph& graph, int gpu) const;
+  /// Holds the operands and the workspaces made so far on the GPU, and gives cuSOLVER's room there.
+  MatrixView reserve(sched::Graph& graph, int gpu) const;
   /// Runs `call` on the graph's matrices and fetches the spectrum. Its A is a workspace.
   void solve(sched::Graph& graph, int gpu, device::SolverCall call) const;
 
  private:
+  device::Family family() const;
+
   mutable Matrix spectrum_;
 };
-
-/// Adds the task to = op(from).
-void add_copy(sched::Graph& graph, int gpu, const MatrixView& from, const MatrixView& to,
-              Op op = Op::none);
-
-/// Op::adjoint, or what stands for it in a real BlasCall.
-constexpr Op adjoint_of(Element element) {
-  return is_complex(element) ? Op::adjoint : Op::transpose;
-}
 
 }  // namespace semblas::lapack

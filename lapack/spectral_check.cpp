@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "blas/check.hpp"
+#include "lapack/tasks.hpp"
 
 namespace semblas::lapack {
 namespace {

@@ -1,6 +1,7 @@
 #include "lapack/svd.hpp"
 
 #include "lapack/spectral_check.hpp"
+#include "lapack/tasks.hpp"
 
 namespace semblas::lapack {
 namespace {
@@ -66,14 +67,14 @@ void SvdCall::compute(sched::Graph& graph, const sched::Plan& plan) const {
   call.a = workspace_like(call.a);
   call.u = is_wide() ? workspace_like(call.u) : problem_.u;
   call.vt = is_wide() ? workspace_like(call.vt) : problem_.vt;
-  reserve(graph, gpu);
+  call.room = reserve(graph, gpu);
 
   const Op adjoint = adjoint_of(call.a.element);
-  add_copy(graph, gpu, problem_.a, call.a, is_wide() ? adjoint : Op::none);
+  graph.add(task::copy(problem_.a, is_wide() ? adjoint : Op::none, call.a), gpu);
   solve(graph, gpu, call);
   if (!is_wide()) return;
-  if (!call.u.empty()) add_copy(graph, gpu, call.u, problem_.vt, adjoint);
-  if (!call.vt.empty()) add_copy(graph, gpu, call.vt, problem_.u, adjoint);
+  if (!call.u.empty()) graph.add(task::copy(call.u, adjoint, problem_.vt), gpu);
+  if (!call.vt.empty()) graph.add(task::copy(call.vt, adjoint, problem_.u), gpu);
 }
 
 std::function<double()> SvdCall::prepare_check() const {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "sched/sweep_time.hpp"
+#include "sched/sweep.hpp"
 
 namespace semblas::lapack::task {
 namespace {
@@ -35,29 +35,37 @@ Index factor_on_host(const SolverCall& call, const host::LapackRoutine& routine,
 
 }  // namespace
 
-Task panel(const SolverCall& call, const host::LapackRoutine& on_host) {
-  Task task{
-      "panel", {{call.a, Access::update}, {call.info, Access::write}}, sched::host_work_of(call)};
-  if (call.routine == Solver::potrf) {
-    task.operands.front().diagonals =
-        call.uplo == Uplo::lower ? diagonals::lower : diagonals::upper;
-  } else {
-    task.operands.push_back(
-        {call.routine == Solver::getrf ? call.pivots : call.values, Access::write});
+Task solve(const SolverCall& call) {
+  constexpr std::array names{"getrf", "potrf", "geqrf", "syevd", "gesvd"};
+  static constexpr std::array results{&SolverCall::pivots, &SolverCall::values, &SolverCall::u,
+                                      &SolverCall::vt,     &SolverCall::info,   &SolverCall::room};
+  Task task{.name = names[static_cast<std::size_t>(call.routine)],
+            .operands = {sched::matrix_of(call)},
+            .work = {.flops = call.flops()},
+            .holds_thread = call.routine == Solver::syevd || call.routine == Solver::gesvd};
+  for (const auto result : results) {
+    if (!(call.*result).empty()) task.operands.push_back({call.*result, Access::write});
   }
   task.on_device = [call](Stream& stream, Views views) {
     SolverCall there = call;
-    there.a = views[0];
-    there.info = views[1];
-    if (call.routine == Solver::getrf) there.pivots = views[2];
-    if (call.routine != Solver::geqrf) return stream.solve(there);
-    // geqrf has no INFO. Where a norm overflows on a GPU, the host's may not.
-    there.values = views[2];
-    there.info = {};
+    auto next = views.begin();
+    there.a = *next++;
+    for (const auto result : results) {
+      if (!(call.*result).empty()) there.*result = *next++;
+    }
     stream.solve(there);
-    stream.fill(views[1], diagonals::all, 0);
-    stream.flag_non_finite(there.a, diagonals::all, views[1]);
+    if (call.routine != Solver::geqrf) return;
+    // geqrf has no INFO. Where a norm overflows on a GPU, the host's may not.
+    stream.fill(there.info, diagonals::all, 0);
+    stream.flag_non_finite(there.a, diagonals::all, there.info);
   };
+  return task;
+}
+
+Task panel(const SolverCall& call, const host::LapackRoutine& on_host) {
+  Task task = solve(call);
+  task.name = "panel";
+  task.work = sched::host_work_of(call);
   task.on_host = [call, on_host] {
     try {
       std::vector<std::byte> work;

@@ -8,11 +8,13 @@
 
 namespace semblas::lapack::task {
 
-/// getrf, potrf or geqrf, which `on_host` is, on a GPU or the host. Pivots are int64. Every routine
-/// leaves 0 in `info` if all went well.
+/// getrf, potrf or geqrf, which `on_host` is: solve(), or the same on the host. Pivots are int64.
 sched::Task panel(const device::SolverCall& call, const host::LapackRoutine& on_host);
 
 // The rest run on GPUs only.
+
+/// A call of cuSOLVER. Every routine leaves 0 in `info` if all went well.
+sched::Task solve(const device::SolverCall& call);
 
 /// Swaps each row i of `a` with row pivots[i] - 1 - `offset`.
 sched::Task swap_rows(const MatrixView& a, const MatrixView& pivots, Index offset,
@@ -20,7 +22,7 @@ sched::Task swap_rows(const MatrixView& a, const MatrixView& pivots, Index offse
 /// Ones on the diagonals `ones`, and zeros elsewhere.
 sched::Task set(const MatrixView& a, Range ones = {});
 /// to = op(from) on some diagonals of `to`.
-sched::Task copy(const MatrixView& from, Op op, const MatrixView& to, Range which);
+sched::Task copy(const MatrixView& from, Op op, const MatrixView& to, Range which = diagonals::all);
 
 /// The product of some reflectors, I - V T V^H.
 struct BlockReflector {

@@ -13,6 +13,8 @@ constexpr double least_host_share = 0.08;
 constexpr double least_shared_seconds = 2e-3;
 constexpr double shared_host_efficiency = 0.8;
 
+std::size_t index_of(device::Family family) { return static_cast<std::size_t>(family); }
+
 }  // namespace
 
 Machine Machine::of(device::Driver& driver) {
@@ -39,17 +41,23 @@ bool CostModel::is_memory_bound(const device::HostWork& work) const {
          machine_.host.seconds(work, 1);
 }
 
-double CostModel::host_seconds(const device::HostWork& work) const {
+double CostModel::host_blas_seconds(const device::HostWork& work) const {
   return host_[is_memory_bound(work) ? 1 : 0].apply(machine_.host.seconds(work, 1));
+}
+
+double CostModel::host_seconds(const device::HostWork& work) const {
+  const double seconds = host_blas_seconds(work);
+  if (work.family == device::Family::blas) return seconds;
+  return host_lapack_[index_of(work.family)].apply(seconds);
 }
 
 Plan CostModel::plan_on(const Job& job, const Situation& situation, int gpu_count) const {
   Plan best{{situation.gpus.begin(), situation.gpus.begin() + gpu_count}};
   std::sort(best.gpus.begin(), best.gpus.end());
   const JobTime time(*this, job, situation, best.gpus);
-  const bool is_beaten = situation.seconds_to_beat &&
-                         *situation.seconds_to_beat < least_shared_seconds &&
-                         gpus_.apply(time.least_seconds()) > *situation.seconds_to_beat;
+  const bool is_beaten =
+      situation.seconds_to_beat && *situation.seconds_to_beat < least_shared_seconds &&
+      expected_seconds({.seconds = time.least_seconds()}) > *situation.seconds_to_beat;
   if (!is_beaten) best.grid = time.best_grid();
   best.seconds = time.seconds(best.grid);
 
@@ -74,19 +82,27 @@ Plan CostModel::plan(const Job& job, const Situation& situation) const {
   return best;
 }
 
-double CostModel::expected_seconds(const Plan& plan) const { return gpus_.apply(plan.seconds); }
+double CostModel::expected_seconds(const Plan& plan) const {
+  return gpus_[index_of(plan.family)].apply(plan.seconds);
+}
 
 void CostModel::learn_from_host(const device::HostWork& work, double seconds) {
+  if (work.family != device::Family::blas) {
+    // One that far outruns gemm has stopped early, as at a bad pivot.
+    const device::HostWork as_gemm{.flops = work.flops, .single_precision = work.single_precision};
+    if (2 * seconds < host_seconds(as_gemm)) return;
+    return host_lapack_[index_of(work.family)].learn(host_blas_seconds(work), seconds, true);
+  }
   // What makes the host library faster or slower than thought, such as its threads, does so at any
   // size.
   host_[is_memory_bound(work) ? 1 : 0].learn(machine_.host.seconds(work, 1), seconds, true);
 }
 
 void CostModel::learn_from_gpus(const Plan& plan, double seconds) {
-  gpus_.learn(plan.seconds, seconds, false);
+  gpus_[index_of(plan.family)].learn(plan.seconds, seconds, false);
 }
 
-void CostModel::pass_over(const Plan& plan) { gpus_.fade(plan.seconds); }
+void CostModel::pass_over(const Plan& plan) { gpus_[index_of(plan.family)].fade(plan.seconds); }
 
 std::size_t CostModel::Corrections::range_of(double predicted) {
   return std::clamp(std::ilogb(std::max(predicted, 1e-6) * 1e6) / 2, 0, 15);

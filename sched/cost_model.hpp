@@ -47,6 +47,7 @@ struct Plan {
   Grid grid;
   double host_share = 0;  ///< Of the flops.
   double seconds = 0;
+  device::Family family = device::Family::blas;
 };
 
 class CostModel {
@@ -87,10 +88,13 @@ class CostModel {
 
   Plan plan_on(const Job& job, const Situation& situation, int gpu_count) const;
   bool is_memory_bound(const device::HostWork& work) const;
+  double host_blas_seconds(const device::HostWork& work) const;
 
   Machine machine_;
   std::array<Corrections, 2> host_;  ///< For work bound by arithmetic, and by memory.
-  Corrections gpus_;
+  /// For each family. LAPACK's on the host apply on top of those of its BLAS.
+  std::array<Corrections, device::family_count> host_lapack_;
+  std::array<Corrections, device::family_count> gpus_;
 };
 
 }  // namespace semblas::sched

@@ -19,6 +19,7 @@ class DeviceTask final : public device::Step {
       : run_(std::move(task.on_device)), views_(std::move(views)), statistics_(statistics) {
     name = task.name;
     amount = task.work.flops;
+    holds_thread = task.holds_thread;
   }
   void issue(device::Stream& stream, std::byte* /*staged*/) override {
     run_(stream, views_);
@@ -82,6 +83,22 @@ MatrixView Graph::workspace(Index rows, Index cols, Element element) try {
   return view;
 } catch (const std::bad_alloc&) {
   throw cache::OutOfMemory();
+}
+
+MatrixView Graph::room_for(device::SolverCall call, const std::vector<int>& gpus,
+                           Index most_bytes) {
+  // No less than they will be on the GPU.
+  for (MatrixView* view : {&call.a, &call.u, &call.vt}) {
+    view->ld = round_up(std::max(view->ld, view->rows), 64);
+  }
+  Index bytes = 0;
+  for (const int gpu : gpus) {
+    // Not the compute stream, which a task that holds its thread may be using.
+    const auto own = runtime_.driver->gpu(gpu).stream(device::StreamKind::panel).room_for(call);
+    if (!own || *own > most_bytes) return {};
+    bytes = std::max(bytes, *own);
+  }
+  return workspace(ceil_div(bytes, bytes_of(Element::int64)), 1, Element::int64);
 }
 
 void Graph::discard(const MatrixView& block) {
@@ -212,11 +229,13 @@ device::Ticket Graph::add(Task task, int gpu, device::StreamKind stream) {
     views.push_back(use.replica->view(use.extent));
   }
   device_flops_ += task.work.flops;
+  const bool holds_thread = task.holds_thread;
   const device::Ticket ticket =
       queue(uses, {gpu, stream},
             std::make_unique<DeviceTask>(std::move(task), std::move(views),
                                          runtime_.timeline.device(gpu)));
   for (const Use& use : uses) Cache::unpin(*use.lease);
+  if (holds_thread) runtime_.pipeline.issue_unlocked(lock_, ticket);
   return ticket;
 }
 

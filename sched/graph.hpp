@@ -31,6 +31,9 @@ class Graph {
   /// Adds an operand of zeros that lasts as long as the graph and comes home only when asked for.
   /// The host may fill it before the first task uses it.
   MatrixView workspace(Index rows, Index cols, Element element);
+  /// A workspace to be this call's `room` on any of `gpus`, if that takes at most `most_bytes`.
+  /// Empty otherwise, and where cuSOLVER cannot run the call. Only its shapes count.
+  MatrixView room_for(device::SolverCall call, const std::vector<int>& gpus, Index most_bytes);
   /// The contents of this part of a workspace are no longer needed.
   void discard(const MatrixView& block);
   /// Before the first task: has the old contents of updated operands saved as they are overwritten.
@@ -45,6 +48,8 @@ class Graph {
   /// What is counted as resident of a block, but must be hashed before it is read.
   Index unconfirmed_bytes(const Operand& block) const;
 
+  /// What all operands take on a GPU.
+  Index operand_storage_bytes() const;
   /// Gives every operand one piece of storage on each of `gpus`, if they fit. Says whether they
   /// did.
   bool hold_operands(const std::vector<int>& gpus);
@@ -87,7 +92,6 @@ class Graph {
                        std::unique_ptr<device::Step> step);
   void expect_writes();
   bool withhold(cache::Lease& result);
-  Index operand_storage_bytes() const;
 
   Runtime& runtime_;
   device::Lock& lock_;

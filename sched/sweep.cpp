@@ -12,17 +12,20 @@ using device::StreamKind;
 /// Out of core, memory holds at least this many strips: some panels in transit, and a pass.
 constexpr Index least_strips_in_memory = 12;
 constexpr Index panels_in_memory = 3;
-
-Operand matrix_of(const device::SolverCall& call) {
-  if (call.routine != device::Solver::potrf) return {call.a, Access::update};
-  return {call.a, Access::update, call.uplo == Uplo::lower ? diagonals::lower : diagonals::upper};
-}
+/// In core, cuSOLVER and QR's block reflectors need up to so many strips beside the operands.
+constexpr Index spare_strips = 4;
+constexpr Index narrowest_in_core = 32;
 
 Index storage_bytes(const MatrixView& a) {
   return cache::Storage::bytes_for(a.rows, a.cols, a.element);
 }
 
 }  // namespace
+
+Operand matrix_of(const device::SolverCall& call) {
+  if (call.routine != device::Solver::potrf) return {call.a, Access::update};
+  return {call.a, Access::update, call.uplo == Uplo::lower ? diagonals::lower : diagonals::upper};
+}
 
 Sweep::Sweep(Graph& graph, const device::SolverCall& whole, std::vector<int> gpus)
     : graph_(graph),
@@ -35,33 +38,35 @@ Sweep::Sweep(Graph& graph, const device::SolverCall& whole, std::vector<int> gpu
   if (!graph.runtime().settings.reproducible) {
     missing_bytes_ -= static_cast<double>(graph.resident_bytes(matrix_of(whole)));
   }
-  cut(choose_width());
+  cut(choose_width(fit_to_memory()));
 }
 
-Index Sweep::choose_width() {
-  Index widest = whole_.a.cols;
-  if (!is_in_core_) {
-    memory_bytes_ = std::numeric_limits<Index>::max();
-    for (const int gpu : gpus_) memory_bytes_ = std::min(memory_bytes_, graph_.secure_memory(gpu));
-    widest = memory_bytes_ / (least_strips_in_memory * whole_.a.rows * whole_.a.element_bytes());
-    if (widest == 0) throw cache::OutOfMemory();
-  }
+Index Sweep::fit_to_memory() {
+  memory_bytes_ = std::numeric_limits<Index>::max();
+  for (const int gpu : gpus_) memory_bytes_ = std::min(memory_bytes_, graph_.secure_memory(gpu));
+  const Index column_bytes = whole_.a.rows * whole_.a.element_bytes();
+  spare_bytes_ = is_in_core_ ? memory_bytes_ - graph_.operand_storage_bytes() : memory_bytes_ / 6;
+  const Index widest =
+      is_in_core_ ? std::max(spare_bytes_ / (spare_strips * column_bytes), narrowest_in_core)
+                  : memory_bytes_ / (least_strips_in_memory * column_bytes);
+  if (widest == 0) throw cache::OutOfMemory();
+  return std::min(widest, whole_.a.cols);
+}
+
+Index Sweep::choose_width(Index widest) {
   const Index tile = graph_.runtime().settings.tile;
   const auto best = [&] {
     return std::min(tile > 0 ? tile : time_.best(placement_, missing_bytes_, widest).width, widest);
   };
-  const auto is_prepared = [&](Index width) {
-    return std::all_of(gpus_.begin(), gpus_.end(), [&](int gpu) {
-      return graph_.runtime()
-          .driver->gpu(gpu)
-          .stream(StreamKind::panel)
-          .prepare(time_.panel({0, std::min({width, whole_.a.rows, whole_.a.cols})}));
-    });
+  const auto finds_room = [&](Index width) {
+    const Range first{0, std::min(width, whole_.a.rows)};
+    room_ = graph_.room_for(time_.panel(first), gpus_, spare_bytes_);
+    return !room_.empty();
   };
-  if (placement_ == Panels::host || is_prepared(best())) return best();
-  // cuSOLVER may lack only the room for so wide a panel.
+  if (const Index width = best(); placement_ == Panels::host || finds_room(width)) return width;
+  // cuSOLVER may refuse only so wide a panel.
   widest = std::min(widest, SweepTime::narrowest);
-  if (is_prepared(best())) return best();
+  if (const Index width = best(); finds_room(width)) return width;
   placement_ = Panels::host;
   return best();
 }
@@ -121,6 +126,7 @@ void Sweep::add_panel(Index k) {
     graph_.add_on_host(std::move(stage.factor));
   } else {
     graph_.add(std::move(stage.factor), gpu, StreamKind::panel);
+    graph_.discard(room_);  // Or its eviction would send it home.
   }
   if (stage.completion) graph_.add(std::move(*stage.completion), gpu, StreamKind::panel);
 

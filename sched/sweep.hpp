@@ -12,6 +12,9 @@ namespace semblas::sched {
 
 using AddTask = FunctionRef<void(Task)>;
 
+/// What the call updates of A.
+Operand matrix_of(const device::SolverCall& call);
+
 /// An algorithm describes each panel in turn, and then calls run(). The matrix is cut into strips
 /// of columns, or of rows for an upper triangle, which the GPUs own in turn; panels are its first
 /// ones.
@@ -26,6 +29,8 @@ class Sweep {
   /// Of the widest strip.
   Index width() const { return strips_.front().size(); }
   std::span<const Range> panels() const { return std::span(strips_).first(panel_count_); }
+  /// For cuSOLVER to factor any panel in. Empty if they all go to the host.
+  const MatrixView& room() const { return room_; }
 
   /// Begins the next panel with the task that factors it, on its GPU or on the host.
   void factor(Task task) { stages_.push_back({std::move(task)}); }
@@ -46,7 +51,9 @@ class Sweep {
     std::optional<Task> revisit;
   };
 
-  Index choose_width();
+  /// Gives the widest strip that memory allows.
+  Index fit_to_memory();
+  Index choose_width(Index widest);
   void cut(Index width);
   Operand strip(Index s) const;
   /// Sends a final block home, unless the matrix is a workspace.
@@ -65,7 +72,9 @@ class Sweep {
   Panels placement_;
   bool is_in_core_;
   double missing_bytes_;
-  Index memory_bytes_ = 0;  ///< Of the GPU that has least, when out of core.
+  Index memory_bytes_ = 0;  ///< Of the GPU that has least.
+  Index spare_bytes_ = 0;   ///< What workspace may take of that.
+  MatrixView room_;
   std::vector<Range> strips_;
   std::vector<int> owners_;
   Index panel_count_ = 0;

@@ -43,7 +43,8 @@ device::HostWork host_work_of(const SolverCall& call) {
   return {.flops = call.flops(),
           .streamed_bytes = 2 * call.a.bytes(),
           .single_precision = is_single(call.a.element),
-          .efficiency = peak * (order + 100) / (order + 3000)};
+          .efficiency = peak * (order + 100) / (order + 3000),
+          .family = device::Family::factorization};
 }
 
 Plan plan_sweep(const CostModel& model, const SolverCall& whole, const Situation& situation) {
@@ -58,6 +59,7 @@ Plan plan_sweep(const CostModel& model, const SolverCall& whole, const Situation
         time.best(Panels::automatic, situation.missing_bytes.front(), whole.a.cols).seconds;
     if (seconds < best.seconds) best = {.gpus = std::move(gpus), .seconds = seconds};
   }
+  best.family = device::Family::factorization;
   return best;
 }
 
@@ -77,7 +79,7 @@ SolverCall SweepTime::panel(Range k) const {
   SolverCall call = whole_;
   call.a.rows = whole_.routine == Solver::potrf ? k.size() : whole_.a.rows - k.begin;
   call.a.cols = k.size();
-  call.a.ld = round_up(whole_.a.rows, 64);  // No less than on the GPU.
+  call.a.ld = whole_.a.rows;
   return call;
 }
 
@@ -91,6 +93,15 @@ double SweepTime::update_seconds(Range k, Index cols) const {
   const double flops =
       flops_per_update(whole_.a.element) * rows * real(cols) * (depth + thin_depth);
   return flops / flops_ + 2 * (launches_seconds + depth * unknown_seconds);
+}
+
+double SweepTime::completion_seconds(Range k) const {
+  if (whole_.routine != Solver::geqrf || k.end == whole_.a.cols) return 0;
+  // V^H V and a triangular solve, on one GPU.
+  const double width = real(k.size());
+  const double rows = real(whole_.a.rows - k.begin) + width;
+  const double flops = flops_per_update(whole_.a.element) * rows * width * (width + thin_depth);
+  return flops * gpu_count_ / flops_ + 2 * launches_seconds + width * unknown_seconds;
 }
 
 double SweepTime::moving_seconds(double bytes, double copies) const {
@@ -131,10 +142,11 @@ double SweepTime::seconds(Panels placement, double missing_bytes, Index width) c
                            ? host_panel_seconds(k)
                            : panel(k).seconds(first_.rates) * first_.sharers + launches_seconds;
     // One panel leads to the next by way of that one's update, on one GPU.
-    const double path = own + update_seconds(k, std::min(cols, width)) * gpu_count_;
+    const double completion = completion_seconds(k);
+    const double path = own + completion + update_seconds(k, std::min(cols, width)) * gpu_count_;
     const double strips = gpu_count_ > 1 ? real(cols) / real(width) : cols > 0 ? 2 : 0;
-    compute += std::max(
-        {update + (is_on_host ? 0 : own / gpu_count_), path, (1 + strips) * issues_seconds});
+    compute += std::max({update + (completion + (is_on_host ? 0 : own)) / gpu_count_, path,
+                         (1 + strips) * issues_seconds});
   }
 
   const double bytes = bytes_of(whole_);

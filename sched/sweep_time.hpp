@@ -36,6 +36,8 @@ class SweepTime {
  private:
   double seconds(Panels placement, double missing_bytes, Index width) const;
   double update_seconds(Range k, Index cols) const;
+  /// What a GPU must make of a factored panel before the update, where that is much.
+  double completion_seconds(Range k) const;
   /// With the way there and back.
   double host_panel_seconds(Range k) const;
   double moving_seconds(double bytes, double copies) const;

@@ -22,6 +22,8 @@ struct Task {
   /// Is given the GPU's copies of the operands, in their order.
   std::function<void(device::Stream&, std::span<const MatrixView>)> on_device;
   std::function<void()> on_host;
+  /// `on_device` waits for the GPU, and so runs as the task is added, with the lock released.
+  bool holds_thread = false;
 };
 
 }  // namespace semblas::sched

@@ -31,9 +31,8 @@ class CudaStream final : public Stream {
   void run(const BlasCall& call) override;
 
   // In stream_solvers.cpp.
-  bool prepare(const SolverCall& call) override;
+  std::optional<Index> room_for(const SolverCall& call) override;
   void solve(const SolverCall& call) override;
-  void trim_workspace() override;
   void larft(const MatrixView& v, const MatrixView& tau, const MatrixView& t) override;
 
   // In stream_kernels.cpp.
@@ -56,8 +55,8 @@ class CudaStream final : public Stream {
   void launch_over(const MatrixView& grid, const Functor& functor);
   void copy_band(const MatrixView& from, const MatrixView& to, Range diagonals);
   void run_gemmt(const BlasCall& call, Range order);
-  /// Makes room for a call as cuSOLVER is to get it, or says that it cannot run.
-  std::optional<StagedCall> stage(const SolverCall& call);
+  /// Nothing if cuSOLVER cannot run the call.
+  std::optional<BufferSizes> buffers_for(const SolverCall& call);
   void getrf(const SolverCall& call, const StagedCall& staged);
   void potrf(const SolverCall& call, const StagedCall& staged);
 

@@ -26,9 +26,15 @@ StagedCall lay_out(const SolverCall& call, BufferSizes sizes, Carver& carver) {
   return staged;
 }
 
+Index bytes_for(const SolverCall& call, BufferSizes sizes) {
+  Carver counter;
+  lay_out(call, sizes, counter);
+  return counter.bytes();
+}
+
 }  // namespace
 
-std::optional<StagedCall> CudaStream::stage(const SolverCall& call) {
+std::optional<BufferSizes> CudaStream::buffers_for(const SolverCall& call) {
   // The precision of cuSOLVER's own products cannot be set.
   if (!call.is_within_limits() || (is_single(call.a.element) && is_tf32_forced())) {
     return std::nullopt;
@@ -36,29 +42,28 @@ std::optional<StagedCall> CudaStream::stage(const SolverCall& call) {
   select(ordinal_);
   if (!cusolver_) cusolver_.emplace(stream_.get(), events_, startup_);
   Carver shapes;
-  const std::optional<BufferSizes> sizes = cusolver_->query(lay_out(call, {}, shapes).call);
-  if (!sizes) return std::nullopt;
-  Carver counter;
-  lay_out(call, *sizes, counter);
-  std::byte* const memory = workspace_.reserve(counter.bytes());
-  if (memory == nullptr) return std::nullopt;
-  Carver carver(memory);
-  return lay_out(call, *sizes, carver);
+  return cusolver_->query(lay_out(call, {}, shapes).call);
 }
 
-bool CudaStream::prepare(const SolverCall& call) { return stage(call).has_value(); }
+std::optional<Index> CudaStream::room_for(const SolverCall& call) {
+  const std::optional<BufferSizes> sizes = buffers_for(call);
+  return sizes ? std::optional(bytes_for(call, *sizes)) : std::nullopt;
+}
 
 void CudaStream::solve(const SolverCall& call) {
-  const std::optional<StagedCall> staged = stage(call);
-  if (!staged) throw DeviceError("cannot make cuSOLVER ready for a call", /*is_fatal=*/false);
-  if (call.routine == Solver::potrf) return potrf(call, *staged);
-  if (works_on_copy(call)) copy_band(call.a, staged->call.a, diagonals::all);
+  const std::optional<BufferSizes> sizes = buffers_for(call);
+  if (!sizes) throw DeviceError("cannot make cuSOLVER ready for a call", /*is_fatal=*/false);
+  const Index bytes = bytes_for(call, *sizes);
+  Carver carver(bytes <= call.room.bytes() ? call.room.data : workspace_.reserve(bytes));
+  const StagedCall staged = lay_out(call, *sizes, carver);
+  if (call.routine == Solver::potrf) return potrf(call, staged);
+  if (works_on_copy(call)) copy_band(call.a, staged.call.a, diagonals::all);
   if (call.routine == Solver::getrf) {
-    getrf(call, *staged);
+    getrf(call, staged);
   } else {
-    cusolver_->run(*staged);
+    cusolver_->run(staged);
   }
-  if (works_on_copy(call)) copy_band(staged->call.a, call.a, diagonals::all);
+  if (works_on_copy(call)) copy_band(staged.call.a, call.a, diagonals::all);
 }
 
 // It may lose a NaN, and has returned impossible pivots for a singular matrix.
@@ -86,11 +91,6 @@ void CudaStream::potrf(const SolverCall& call, const StagedCall& staged) {
   cusolver_->run(staged);
   flag_non_finite(lower.diagonal(), diagonals::all, call.info);
   move(lower, call.a, diagonals::upper);
-}
-
-void CudaStream::trim_workspace() {
-  select(ordinal_);
-  workspace_.trim();
 }
 
 // With D = diag(tau) and S the strict upper triangle of V^H V, T = (I + D S)^-1 D. That needs only

@@ -14,30 +14,17 @@ constexpr Index large_bytes = Index{256} << 20;
 
 std::byte* Workspace::reserve(Index bytes) {
   if (bytes <= bytes_) return memory_.get();
-  release();
+  if (memory_) check(cudaStreamSynchronize(stream_), "finish the GPU's work");
+  memory_.reset();
+  bytes_ = 0;
   // Each growth stops the GPU, so a small workspace at least doubles.
   if (bytes < large_bytes) {
     bytes = std::max(least_bytes, static_cast<Index>(std::bit_ceil<std::uint64_t>(bytes)));
   }
   memory_ = try_allocate(bytes);
-  if (memory_) bytes_ = bytes;
+  if (!memory_) throw DeviceError("cannot allocate a workspace: out of memory", /*is_fatal=*/false);
+  bytes_ = bytes;
   return memory_.get();
-}
-
-std::byte* Workspace::require(Index bytes) {
-  if (std::byte* memory = reserve(bytes)) return memory;
-  throw DeviceError("cannot allocate a workspace: out of memory", /*is_fatal=*/false);
-}
-
-void Workspace::trim() {
-  if (bytes_ > large_bytes) release();
-}
-
-void Workspace::release() {
-  if (!memory_) return;
-  check(cudaStreamSynchronize(stream_), "finish the GPU's work");
-  memory_.reset();
-  bytes_ = 0;
 }
 
 }  // namespace semblas::device::cuda

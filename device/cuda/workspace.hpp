@@ -30,23 +30,18 @@ class Workspace {
  public:
   explicit Workspace(cudaStream_t stream) : stream_(stream) {}
 
-  /// At least so many bytes, or null if there is no room. What it returned before is then void.
+  /// At least so many bytes, or it throws. What it returned before is then void.
   std::byte* reserve(Index bytes);
-  /// Runs `lay_out(Carver&)` to count, and again on memory. Throws if there is no room.
+  /// Runs `lay_out(Carver&)` to count, and again on memory.
   template <class LayOut>
   auto carve(const LayOut& lay_out) {
     Carver counter;
     lay_out(counter);
-    Carver carver(require(counter.bytes()));
+    Carver carver(reserve(counter.bytes()));
     return lay_out(carver);
   }
-  /// Frees it if it is large.
-  void trim();
 
  private:
-  std::byte* require(Index bytes);
-  void release();
-
   cudaStream_t stream_;
   DeviceMemory memory_;
   Index bytes_ = 0;

@@ -61,7 +61,10 @@ void expect_all_right(const Settings& settings, Element element, Index n, Index 
   TestRuntime runtime(settings);
   for (const Shaped& shaped : all_forms(element, n))
     expect_right(runtime, shaped, element, vectors);
-  EXPECT_EQ(runtime.counters().host_panels > 0, settings.panels == Panels::host);
+  // A real cuSOLVER's workspace does not fit into a few kilobytes.
+  if (!on_real_gpu() || settings.memory.bytes == 0) {
+    EXPECT_EQ(runtime.counters().host_panels > 0, settings.panels == Panels::host);
+  }
   for (const int gpu : runtime.runtime().gpus) {
     EXPECT_GT(runtime.device(gpu).flops, 0);
     if (settings.memory.bytes == 0) continue;
@@ -93,6 +96,17 @@ TEST(Linear, EveryFormIsRightOutOfCore) {
     Settings settings = tiled(gpus, gpus == 1 ? Panels::device : Panels::host, 0);
     settings.memory.bytes = Index{128} * 128 * 8 / 3;
     expect_all_right(settings, Element::d, 128, 3);
+  }
+}
+
+TEST(Linear, AMatrixThatBarelyFitsIsFactoredOnTheGpu) {
+  for (const Index spare_cols : {2, 40, 140}) {
+    Settings settings = tiled(1, Panels::device, 0);
+    settings.memory.bytes = Index{256} * (256 + spare_cols) * 8;
+    for (const auto routine : {getrf, potrf, geqrf}) {
+      TestRuntime runtime(settings);
+      expect_right(runtime, {{routine}, 256, 256}, Element::d, 1);
+    }
   }
 }
 
@@ -149,6 +163,64 @@ TEST(Linear, NanIsNotLeftToCusolver) {
     EXPECT_FALSE(run(runtime, problem.request));
     EXPECT_TRUE(problem.is_untouched());
   }
+}
+
+TEST(Linear, NormsThatUnderflowAreNotLeftToCusolver) {
+  TestRuntime runtime(tiled(1, Panels::device, 8));
+  for (const double value : {1e-170, 0.0}) {
+    LinearProblem problem({geqrf}, Element::d, 30, 30);
+    for (Index i = 0; i < 30; ++i) problem.plant(i, 20, value * static_cast<double>(i));
+    EXPECT_EQ(run(runtime, problem.request), value == 0);
+    EXPECT_EQ(problem.is_untouched(), value != 0);
+  }
+}
+
+TEST(Linear, AWideLeastSquaresProblemSendsHomeOnlyItsResults) {
+  TestRuntime runtime(tiled(1, Panels::device, 0));
+  const LinearProblem problem({gels}, Element::d, 100, 110);
+  ASSERT_TRUE(run(runtime, problem.request));
+  EXPECT_LT(runtime.counters().bytes_to_host, problem.a.bytes() * 105 / 100);
+}
+
+TEST(Linear, CusolversWorkspaceCountsAgainstTheLimit) {
+  constexpr Index n = 2048;
+  const PagedMatrix a(Element::d, n, n);
+  for (const Index limit : {8 * a.bytes(), a.bytes() * 3 / 2}) {
+    Settings settings = modelled("h100");
+    settings.offload = Offload::always;
+    settings.panels = Panels::device;
+    settings.tile = n;
+    settings.memory.bytes = limit;
+    TestRuntime runtime(settings);
+    ASSERT_TRUE(run(runtime, {.routine = potrf, .a = a}));
+    EXPECT_EQ(runtime.counters().host_panels, 0);
+    // One panel takes a copy of the matrix. Where that does not fit, the panels are narrower.
+    EXPECT_EQ(runtime.device(0).peak_bytes >= 2 * a.bytes(), limit >= 2 * a.bytes());
+  }
+}
+
+TEST(Linear, TheModelLearnsFactorizationsApartFromTheBlas) {
+  TestRuntime runtime(modelled("h100"));
+  sched::CostModel& model = runtime.runtime().model;
+  const PagedMatrix a(Element::d, 2048, 2048);
+  const Request request{.routine = potrf, .a = a};
+  const device::HostWork work = lapack::LinearCall(request, host::default_library()).host_work();
+  const device::HostWork gemm{.flops = work.flops};
+  const double seconds = model.host_seconds(work);
+  const double gemm_seconds = model.host_seconds(gemm);
+  model.learn_from_host(work, gemm_seconds / 100);  // It stopped at a bad pivot.
+  EXPECT_EQ(model.host_seconds(work), seconds);
+  model.learn_from_host(work, 2 * seconds);
+  EXPECT_GT(model.host_seconds(work), seconds);
+  EXPECT_EQ(model.host_seconds(gemm), gemm_seconds);
+
+  ASSERT_TRUE(run(runtime, request));
+  const double taken = runtime.counters().offload_seconds;
+  const auto is_corrected = [&](device::Family family) {
+    return model.expected_seconds({.seconds = taken, .family = family}) != taken;
+  };
+  EXPECT_TRUE(is_corrected(device::Family::factorization));
+  EXPECT_FALSE(is_corrected(device::Family::blas));
 }
 
 /// Fails each `stride`th operation of a kind in turn, until the call has too few to meet the fault.

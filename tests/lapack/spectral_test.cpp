@@ -2,9 +2,11 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <future>
 
 #include "lapack/eigen.hpp"
 #include "lapack/svd.hpp"
+#include "lapack/tasks.hpp"
 #include "tests/support/runtime.hpp"
 
 namespace semblas::test {
@@ -162,7 +164,7 @@ TEST(Spectral, InputThatLapackWouldScaleOrRejectReachesTheHostUntouched) {
 
 TEST(Spectral, AMatrixThatDoesNotFitStaysOnTheHost) {
   Settings settings = always();
-  settings.memory = {.bytes = 1 << 16};
+  settings.memory = {.bytes = Index{3} * 100 * 100 * 8};  // For all but cuSOLVER's workspace.
   TestRuntime runtime(settings);
   expect_left_for_host(runtime,
                        Eigen(Element::d, 100, Pencil::ax_lx, Uplo::lower, Vectors::in_place));
@@ -186,6 +188,47 @@ TEST(Spectral, AFaultLeavesTheInputForTheHost) {
       EXPECT_EQ(count_differences(eigen.a, old.a) + count_differences(eigen.b, old.b), 0);
     }
     EXPECT_GT(failures, 5);
+  }
+}
+
+TEST(SpectralThreads, TheLockIsFreeWhileCusolverHoldsItsThread) {
+  TestRuntime runtime(always());
+  sched::Runtime& shared = runtime.runtime();
+  sched::Task task = lapack::task::solve({.routine = device::Solver::syevd});
+  task.operands.clear();
+  bool was_free = false;
+  task.on_device = [&](device::Stream& /*stream*/, std::span<const MatrixView> /*views*/) {
+    was_free = std::async(std::launch::async, [&] {
+                 return device::Lock(shared.mutex, std::try_to_lock).owns_lock();
+               }).get();
+  };
+  const sched::DriverScope scope(*shared.driver, "test");
+  device::Lock lock(shared.mutex);
+  sched::Graph graph(shared, lock, runtime.counters());
+  graph.add(std::move(task), 0);
+  graph.finish();
+  EXPECT_TRUE(was_free);
+}
+
+TEST(SpectralThreads, CallsShareAGpuAndItsFailure) {
+  for (const Index fault_at : {0, 25, 40, 55}) {
+    Settings settings = always();
+    if (fault_at > 0) settings.simulate_fault = {Fault::Kind::kernel, fault_at};
+    TestRuntime runtime(settings);
+    runtime.runtime().has_warned = true;
+    const auto work = [&] {
+      for (int i = 0; i < 8; ++i) {
+        const Eigen eigen(Element::d, 12, Pencil::ax_lbx, Uplo::lower, Vectors::in_place);
+        run(runtime, EigenCall(eigen.problem, host::default_library()));
+        const Problem product({}, Element::d, 12, 12, 12);
+        runtime.run(product.call);
+        EXPECT_EQ(product.wrong_elements(), 0);
+      }
+    };
+    std::future<void> other = std::async(std::launch::async, work);
+    work();
+    other.get();
+    EXPECT_GE(runtime.counters().offloaded_calls, fault_at > 0 ? 30 : 32);
   }
 }
 
