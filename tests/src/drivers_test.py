@@ -1,13 +1,23 @@
 """LAPACK's drivers keep their contract under every name, LAPACKE's included."""
 
-from tests.src.harness import ALWAYS, NO_REPORT, PRELOAD, PYTHON, Case
+from tests.src.harness import ALWAYS, AUTO, NO_REPORT, PRELOAD, PYTHON, Case, Run
 
 DRIVERS = PYTHON, "-B", "-m", "tests.src.programs.drivers"
-STEMS = """getrf getrs gesv getri potrf potrs posv potri trtrs trtri geqrf ormqr orgqr gels
-    syev syevr syevx sygv sygvd sygvx gesvd gesdd"""
+SPECTRAL = "dsyev dsyevr dsyevx dsygv dsygvd dsygvx dgesvd dgesdd".split()
+STEMS = "getrf getrs gesv getri potrf potrs posv potri trtrs trtri geqrf gels".split()
+LINEAR = [precision + stem for precision in "sdcz" for stem in STEMS]
+LINEAR += "sormqr dormqr cunmqr zunmqr sorgqr dorgqr cungqr zungqr".split()
+# The host's own routines, which the program compares with, call some of ours.
+CALLED_BY_THE_HOST = "potrf", "potrs", "trtrs", "trtri", "geqrf", "ormqr", "unmqr"
 
 
 class Drivers(Case):
+    def assert_offloaded(self, run: Run, name: str, calls: int) -> None:
+        counts = run.counts(name)
+        self.assertEqual(set(counts) - {"trivial"}, {"offloaded"}, name)
+        check = self.assertGreaterEqual if name[1:] in CALLED_BY_THE_HOST else self.assertEqual
+        check(counts["offloaded"], calls, name)
+
     def test_eigenvalue_drivers_leave_what_the_hosts_do(self) -> None:
         run = self.launch(PRELOAD | ALWAYS, *DRIVERS, "contract")
         for name, forms in ("ssygv", 4), ("chegvd", 4), ("dsyevr", 12), ("zhegvx", 12):
@@ -20,12 +30,23 @@ class Drivers(Case):
             command = *DRIVERS, "spellings", bits
             run = self.launch(PRELOAD | ALWAYS | host, *command, errors=len(host))
             self.assertEqual(run.counts("zhegvx")["offloaded"], 4)
+            for name in LINEAR:
+                self.assert_offloaded(run, name, 4)
 
     def test_lapacke_is_reached_in_either_layout(self) -> None:
         mkl = self.build("like_mkl.c", "-Wl,--no-as-needed", "-lopenblas", name="libmkl.so")
         for library in "liblapacke.so.3", mkl:
             run = self.launch(PRELOAD | ALWAYS, *DRIVERS, "lapacke", library)
-            for stem in STEMS.split():
-                self.assertEqual(run.counts("d" + stem)["offloaded"], 2, stem)
+            for name in LINEAR + SPECTRAL:
+                self.assert_offloaded(run, name, 2)
             self.assertEqual(run.counts("dsyevd")["offloaded"], 3)
             self.launch(PRELOAD | NO_REPORT, *DRIVERS, "lapacke", library)
+
+    def test_solves_find_the_factors_on_the_gpu(self) -> None:
+        n, solves = 4096, 50
+        for way in ALWAYS, AUTO:
+            settings = PRELOAD | way | {"SEMBLAS_WRITEBACK": "eager"}
+            run = self.launch(settings, *DRIVERS, "solves_on_one_factorization", n, solves)
+            self.assertEqual(run.counts("dgetrs"), {"offloaded": solves})
+            sent = sum(run.routines[name]["bytes_to_device"] for name in ("dgetrf", "dgetrs"))
+            self.assertLessEqual(sent, 1.6 * 8 * n * n)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tests.src.programs.by_name import FORTRAN, TYPES, Array, matrix
+from tests.src.programs.by_name import FORTRAN, TYPES, Array, matrix, rng
 
 HOST = ctypes.CDLL("libopenblas.so.0")
 PROCESS = ctypes.CDLL(None)
@@ -97,24 +97,91 @@ def spellings(bits: str) -> None:
     for spelling in (each for each in FORTRAN if ("64" in each) == (bits == "64")):
         compare("zhegvx", spelling, range="I")
         compare("zhegvx", spelling, range="I", B=-definite("z"))
+        for name, words in linear_routines():
+            compare_linear(spelling.format(name), name, words)
+
+
+# "A" and "B" are a matrix and its leading dimension, "P" pivots, "T" tau and "W" a workspace.
+LINEAR = {
+    "getrf": "n n A P",
+    "getrs": "N n n A P B",
+    "gesv": "n n A P B",
+    "getri": "n A P W",
+    "potrf": "L n A",
+    "potrs": "L n n A B",
+    "posv": "U n n A B",
+    "potri": "U n A",
+    "trtrs": "L N N n n A B",
+    "trtri": "U N n A",
+    "geqrf": "n n A T W",
+    "ormqr": "L N n n n A T B W",
+    "orgqr": "n n n A T W",
+    "gels": "N n n n A B W",
+}
+
+
+def linear_routines() -> list[tuple[str, str]]:
+    return [
+        (precision + (stem.replace("or", "un") if precision in "cz" else stem), words)
+        for precision, (stem, words) in itertools.product("sdcz", LINEAR.items())
+    ]
+
+
+def linear(
+    library: ctypes.CDLL, symbol: str, words: str, given: dict[str, Array], layout: int = 0
+) -> dict[str, Array]:
+    """Returns the arrays as the routine left them. A layout means LAPACKE."""
+    integer = np.int64 if "64" in symbol else np.int32
+    arrays = {key: np.array(x, order="C" if layout == 101 else "F") for key, x in given.items()}
+    arrays |= {"P": given["P"].astype(integer), "INFO": np.full(2, -7, integer)}
+    arrays["W"] = np.zeros(9999, given["A"].dtype)
+    sizes = {"A": N, "B": N, "n": N, "W": 9999}
+    arguments: list[Any] = [layout] if layout else []
+    for word in words.removesuffix(" W").split() if layout else [*words.split(), "INFO"]:
+        if word in arrays:
+            arguments.append(arrays[word].ctypes)
+        if word in sizes:
+            arguments.append(sizes[word] if layout else np.array(sizes[word], integer).ctypes)
+        elif word not in arrays:
+            arguments.append(ord(word) if layout else word.encode())
+    if layout:
+        arrays["INFO"][0] = getattr(library, symbol)(*arguments)
+    else:
+        getattr(library, symbol[:-1].upper() if "^" in symbol else symbol)(*arguments, 1, 1, 1)
+    return arrays
+
+
+def compare_linear(symbol: str, name: str, words: str, layout: int = 0) -> None:
+    a = definite(name[0]) / 100 + np.diag(rng.uniform(4, 5, N)).astype(TYPES[name[0]])
+    given = {
+        "A": np.roll(a, 3, axis=0) if name[1:] in ("getrf", "gesv") else a,
+        "B": matrix(name[0], "F", N, N),
+        "P": np.array([3, 2, 8, 5, 7, 6, 8, 8, -7]),
+        "T": np.full(N, 0.5, a.dtype),
+    }
+    ours = linear(PROCESS, symbol, words, given, layout)
+    hosts = linear(HOST, name + "_", words, given)
+    assert list(ours["INFO"]) == [0, -7], symbol
+    for key in given:
+        np.testing.assert_allclose(ours[key], hosts[key], 1e-4, 1e-4, err_msg=f"{symbol} {key}")
+
+
+def solves_on_one_factorization(order: str, count: str) -> None:
+    n = ctypes.pointer(ctypes.c_int(int(order)))
+    one, info = ctypes.pointer(ctypes.c_int(1)), np.zeros(1, np.int32)
+    a = rng.uniform(-1, 1, (int(order), int(order))).T
+    factors, pivots = a.copy("F"), np.zeros(len(a), np.int32)
+    PROCESS.dgetrf_(n, n, factors.ctypes, n, pivots.ctypes, info.ctypes)
+    bound = 30 * len(a) * np.finfo(float).eps * np.abs(a).sum(axis=1).max()
+    for _ in range(int(count)):
+        b = rng.uniform(-1, 1, len(a))
+        x = b.copy()
+        PROCESS.dgetrs_(b"N", n, one, factors.ctypes, n, pivots.ctypes, x.ctypes, n, info.ctypes, 1)
+    assert np.abs(np.einsum("ij,j", a, x) - b).max() < bound * np.abs(x).max()
 
 
 # After the layout. "A" and "B" are a matrix and its leading dimension, and "S" is an array.
 LAPACKE = {
-    "getrf": "n n A P",
-    "getrs": "N n n A P B",
-    "gesv": "n n A P B",
-    "getri": "n A P",
-    "potrf": "L n A",
-    "potrs": "L n n A B",
-    "posv": "L n n A B",
-    "potri": "L n A",
-    "trtrs": "L N N n n A B",
-    "trtri": "L N n A",
-    "geqrf": "n n A S",
-    "ormqr": "L N n n n A S B",
-    "orgqr": "n n n A S",
-    "gels": "N n n n A B",
     "syev": "V L n A S",
     "syevd": "V L n A S",
     "syevr": "V I L n A 0 0 1 n 0 P S B P",
@@ -129,6 +196,8 @@ LAPACKE = {
 
 def lapacke(library: str) -> None:
     ctypes.CDLL(library, ctypes.RTLD_GLOBAL)
+    for (name, words), layout in itertools.product(linear_routines(), (101, 102)):
+        compare_linear("LAPACKE_" + name, name, words, layout)
     for (stem, words), layout in itertools.product(LAPACKE.items(), (101, 102)):
         arguments: list[Any] = [layout]
         for word in words.split():
