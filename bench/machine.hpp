@@ -49,6 +49,7 @@ void add_gemm_cases(const Machine& machine);
 void add_level3_cases(const Machine& machine);
 void add_factor_cases(const Machine& machine);
 void add_factor_scaling_cases();
+void add_panel_cases();
 void add_grid_cases(const Machine& machine);
 void add_memory_cases(const Machine& machine);
 void add_chain_cases(const Machine& machine);

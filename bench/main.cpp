@@ -53,6 +53,7 @@ void add_modelled_cases() {
   add_overlap_cases();
   add_scaling_cases();
   add_factor_scaling_cases();
+  add_panel_cases();
   add_traffic_cases();
   for (const auto add : {add_gemm_cases, add_level3_cases, add_factor_cases, add_grid_cases}) {
     for (const char* profile : {"h100", "a100", "rtx4090", "gh200"}) add(model_of(profile));
