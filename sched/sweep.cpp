@@ -20,6 +20,19 @@ Index storage_bytes(const MatrixView& a) {
   return cache::Storage::bytes_for(a.rows, a.cols, a.element);
 }
 
+/// Holds the operands on the GPUs if they fit. QR needs room for its block reflectors too, since
+/// only cuSOLVER's part can be done on the host instead.
+bool hold_in_core(Graph& graph, const device::SolverCall& whole, const std::vector<int>& gpus) {
+  const Index spare_cols =
+      whole.routine == device::Solver::geqrf ? spare_strips * narrowest_in_core : 0;
+  const Index bytes = graph.operand_storage_bytes() +
+                      std::min(spare_cols, whole.a.cols) * whole.a.rows * whole.a.element_bytes();
+  const auto has_room = [&](int gpu) {
+    return bytes <= graph.runtime().cache.storage().arena(gpu).limit_bytes();
+  };
+  return std::all_of(gpus.begin(), gpus.end(), has_room) && graph.hold_operands(gpus);
+}
+
 }  // namespace
 
 Operand matrix_of(const device::SolverCall& call) {
@@ -33,7 +46,7 @@ Sweep::Sweep(Graph& graph, const device::SolverCall& whole, std::vector<int> gpu
       gpus_(std::move(gpus)),
       time_(graph.runtime().model, whole, gpus_),
       placement_(graph.runtime().settings.panels),
-      is_in_core_(graph.hold_operands(gpus_)),
+      is_in_core_(hold_in_core(graph, whole, gpus_)),
       missing_bytes_(static_cast<double>(matrix_of(whole).bytes())) {
   if (!graph.runtime().settings.reproducible) {
     missing_bytes_ -= static_cast<double>(graph.resident_bytes(matrix_of(whole)));
