@@ -21,10 +21,14 @@ constexpr std::array<Naming, 4> namings{
 constexpr std::array installed_files{SEMBLAS_HOST_LIBRARY,
                                      "libopenblas.so.0",
                                      "libflexiblas.so.3",
+                                     "libmkl_rt.so",
+                                     "libblis.so.4",
                                      "libblas.so.3",
                                      "liblapack.so.3",
                                      SEMBLAS_SYSTEM_LIBDIR "/blas/libblas.so.3",
-                                     SEMBLAS_SYSTEM_LIBDIR "/lapack/liblapack.so.3"};
+                                     SEMBLAS_SYSTEM_LIBDIR "/lapack/liblapack.so.3",
+                                     "/usr/lib64/libblas.so.3",
+                                     "/usr/lib64/liblapack.so.3"};
 
 Routine find_in(const Object& object, std::string_view symbol, bool wide) {
   if (object.is_semblas()) return {};
