@@ -26,6 +26,8 @@ if(SEMBLAS_SANITIZE)
   add_compile_options(
     "$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${SEMBLAS_SANITIZE};-fno-sanitize-recover=all>")
   add_link_options(-fsanitize=${SEMBLAS_SANITIZE})
+endif()
+if(SEMBLAS_SANITIZE OR CMAKE_CROSSCOMPILING)
   include(${CMAKE_CURRENT_LIST_DIR}/Precompiled.cmake)
 endif()
 
