@@ -1,0 +1,3 @@
+repo:
+  namespace: semblas
+  api: v2.0
