@@ -1,12 +1,12 @@
 """LAPACK's drivers keep their contract under every name, LAPACKE's included."""
 
+from tests.netlib.offloaded import names
 from tests.src.harness import ALWAYS, AUTO, NO_REPORT, PRELOAD, PYTHON, Case, Run
 
 DRIVERS = PYTHON, "-B", "-m", "tests.src.programs.drivers"
-SPECTRAL = "dsyev dsyevr dsyevx dsygv dsygvd dsygvx dgesvd dgesdd".split()
-STEMS = "getrf getrs gesv getri potrf potrs posv potri trtrs trtri geqrf gels".split()
-LINEAR = [precision + stem for precision in "sdcz" for stem in STEMS]
-LINEAR += "sormqr dormqr cunmqr zunmqr sorgqr dorgqr cungqr zungqr".split()
+SPECTRAL = names("d", "syev syevr syevx sygv sygvd sygvx gesvd gesdd")
+LINEAR = names("sdcz", "getrf getrs gesv getri potrf potrs posv potri trtrs trtri geqrf gels")
+LINEAR |= names("sd", "ormqr orgqr") | names("cz", "unmqr ungqr")
 # The host's own routines, which the program compares with, call some of ours.
 CALLED_BY_THE_HOST = "potrf", "potrs", "trtrs", "trtri", "geqrf", "ormqr", "unmqr"
 
@@ -30,6 +30,8 @@ class Drivers(Case):
             command = *DRIVERS, "spellings", bits
             run = self.launch(PRELOAD | ALWAYS | host, *command, errors=len(host))
             self.assertEqual(run.counts("zhegvx")["offloaded"], 4)
+            command = *DRIVERS, "linear_spellings", bits
+            run = self.launch(PRELOAD | ALWAYS | host, *command, errors=len(host))
             for name in LINEAR:
                 self.assert_offloaded(run, name, 4)
 
@@ -37,7 +39,7 @@ class Drivers(Case):
         mkl = self.build("like_mkl.c", "-Wl,--no-as-needed", "-lopenblas", name="libmkl.so")
         for library in "liblapacke.so.3", mkl:
             run = self.launch(PRELOAD | ALWAYS, *DRIVERS, "lapacke", library)
-            for name in LINEAR + SPECTRAL:
+            for name in LINEAR | SPECTRAL:
                 self.assert_offloaded(run, name, 2)
             self.assertEqual(run.counts("dsyevd")["offloaded"], 3)
             self.launch(PRELOAD | NO_REPORT, *DRIVERS, "lapacke", library)

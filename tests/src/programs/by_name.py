@@ -138,10 +138,10 @@ def scaled_updates() -> None:
         size = 2.0 ** (sign * power)
         a, x = matrix(name[0], "F", n, n), matrix(name[0], "F", n)
         np.fill_diagonal(a, 1)
-        if "ger" in name:
-            head, change = [n, n], np.outer(x, x)
-        else:
-            head, change = ["L", n], np.tril(np.outer(x, x.conj())) * (2 if "2" in name else 1)
+        is_general = "ger" in name
+        head = (n, n) if is_general else ("L", n)
+        change = np.outer(x, x) if is_general else np.tril(np.outer(x, x.conj()))
+        change *= 2 if "2" in name else 1
         expected = (a - 3 * change) * size
         a *= size
         vectors = [x * size] * (1 if name == "dsyr" else 2)

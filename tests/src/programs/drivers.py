@@ -97,8 +97,6 @@ def spellings(bits: str) -> None:
     for spelling in (each for each in FORTRAN if ("64" in each) == (bits == "64")):
         compare("zhegvx", spelling, range="I")
         compare("zhegvx", spelling, range="I", B=-definite("z"))
-        for name, words in linear_routines():
-            compare_linear(spelling.format(name), name, words)
 
 
 # "A" and "B" are a matrix and its leading dimension, "P" pivots, "T" tau and "W" a workspace.
@@ -164,6 +162,12 @@ def compare_linear(symbol: str, name: str, words: str, layout: int = 0) -> None:
     assert list(ours["INFO"]) == [0, -7], symbol
     for key in given:
         np.testing.assert_allclose(ours[key], hosts[key], 1e-4, 1e-4, err_msg=f"{symbol} {key}")
+
+
+def linear_spellings(bits: str) -> None:
+    for spelling in (each for each in FORTRAN if ("64" in each) == (bits == "64")):
+        for name, words in linear_routines():
+            compare_linear(spelling.format(name), name, words)
 
 
 def solves_on_one_factorization(order: str, count: str) -> None:
