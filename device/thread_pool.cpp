@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cfenv>
 #include <chrono>
 #include <condition_variable>
 #include <deque>
@@ -11,24 +10,17 @@
 #include <thread>
 #include <vector>
 
-#include "device/blocked_signals.hpp"
 #include "device/cpu_set.hpp"
+#include "device/own_thread.hpp"
 
 namespace semblas::device {
 namespace {
 
 /// A thread that is not joinable if the system refuses one.
-std::thread start_thread(const char* name, std::function<void()> body) {
-  const BlockedSignals inherited;
-  try {
-    return std::thread([name, body = std::move(body)] {
-      pthread_setname_np(pthread_self(), name);
-      std::fesetenv(FE_DFL_ENV);
-      body();
-    });
-  } catch (const std::system_error&) {
-    return {};
-  }
+std::thread try_thread(Role role, std::function<void()> body) try {
+  return start_thread(role, std::move(body));
+} catch (const std::system_error&) {
+  return {};
 }
 
 /// Keeps one worker on the NUMA node that its loops ask for. Moving costs as much as a small loop,
@@ -130,7 +122,7 @@ class ThreadPool::Loops {
       lock_when(lock, [] { return true; });
       workers_.reserve(threads_);
       while (std::ssize(workers_) < helpers) {
-        std::thread worker = start_thread("semblas-copy", [this] { work(); });
+        std::thread worker = try_thread(Role::copy, [this] { work(); });
         if (!worker.joinable()) break;
         workers_.push_back(std::move(worker));
       }
@@ -196,7 +188,7 @@ class ThreadPool::Jobs {
     std::unique_lock lock(mutex_);
     queue_.push_back(std::move(job));
     if (!thread_.joinable() && !is_draining_) {
-      thread_ = start_thread("semblas-jobs", [this] { work(); });
+      thread_ = try_thread(Role::jobs, [this] { work(); });
       if (!thread_.joinable()) drain(lock);
     }
     queued_.notify_one();

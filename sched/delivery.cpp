@@ -10,6 +10,7 @@
 #include "core/stopwatch.hpp"
 #include "core/warning.hpp"
 #include "device/local_rank.hpp"
+#include "device/own_thread.hpp"
 #include "sched/program_state.hpp"
 #include "sched/runtime.hpp"
 
@@ -25,15 +26,6 @@ bool attach_wrappers(bool catches_faults) {
   if (attach == nullptr) dlerror();  // The program must not find this error.
   return attach != nullptr &&
          reinterpret_cast<decltype(&lazy::semblas_lazy_attach)>(attach)(&hooks, catches_faults);
-}
-
-std::thread start_thread(const char* name, std::function<void()> body) {
-  const device::BlockedSignals inherited;
-  return std::thread([name, body = std::move(body)] {
-    pthread_setname_np(pthread_self(), name);
-    const ProgramState program_state;
-    body();
-  });
 }
 
 }  // namespace
@@ -93,9 +85,10 @@ Delivery::~Delivery() {
 bool Delivery::start() try {
   if (!server_.joinable()) {
     lazy::open_desk(withholder_->descriptor());
-    server_ = start_thread("semblas-lazy", [this] { answer_requests(); });
+    server_ = device::start_thread(device::Role::lazy, [this] { answer_requests(); });
   }
-  if (!listener_.joinable()) listener_ = start_thread("semblas-faults", [this] { follow_news(); });
+  if (!listener_.joinable())
+    listener_ = device::start_thread(device::Role::faults, [this] { follow_news(); });
   return true;
 } catch (const std::system_error&) {
   runtime_.cache.lazy().disable();
@@ -137,6 +130,7 @@ void Delivery::perform(device::Lock& lock, FunctionRef<void()> work) {
 }
 
 void Delivery::answer_requests() {
+  const ProgramState program_state;
   lazy::serve([this](lazy::Want want, AddressRange bytes) {
     device::Lock lock(runtime_.mutex);
     perform(lock, [&] { runtime_.cache.lazy().handle(want, bytes); });
@@ -144,6 +138,7 @@ void Delivery::answer_requests() {
 }
 
 void Delivery::follow_news() {
+  const ProgramState program_state;
   while (withholder_->await_news()) {
     device::Lock lock(runtime_.mutex);
     perform(lock, [&] { runtime_.cache.lazy().catch_up(); });

@@ -6,11 +6,12 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <csignal>
 #include <cstdlib>
 #include <string>
 #include <thread>
 
-#include "device/blocked_signals.hpp"
+#include "device/own_thread.hpp"
 #include "device/system_file.hpp"
 
 namespace semblas::sched {
@@ -19,30 +20,34 @@ namespace {
 constinit std::atomic<pid_t> process_with_threads = 0;
 constinit std::atomic<pid_t> process_without_main = 0;
 constinit std::atomic<bool> is_watched = false;
+sigset_t mask_of_main;
 
 /// Threads inherit the program's name, which may look like one of these.
 bool is_helper(const std::string& name, const std::string& program) {
-  const bool is_ours = name == "semblas-copy" || name == "semblas-jobs" || name == "semblas-lazy" ||
-                       name == "semblas-faults" || name == "semblas-exit";
-  return name != program && (is_ours || name == "cuda-EvtHandlr" || name.starts_with("cuda000"));
+  return name != program &&
+         (device::is_own_thread(name) || name == "cuda-EvtHandlr" || name.starts_with("cuda000"));
 }
 
-bool only_helpers_are_left() {
+bool are_only_helpers(const std::vector<int>& threads) {
   const std::string program = device::first_line("/proc/self/comm");
-  const std::vector<int> threads = device::numbers_in_folder("/proc/self/task");
-  const auto helpers = std::count_if(threads.begin(), threads.end(), [&](int thread) {
+  const bool are_all = std::all_of(threads.begin(), threads.end(), [&](int thread) {
     const std::string path = "/proc/self/task/" + std::to_string(thread) + "/comm";
-    return is_helper(device::first_line(path), program);
+    return thread == getpid() || is_helper(device::first_line(path), program);
   });
-  // A listing may miss a thread that is born meanwhile; the count cannot. It has the dead main.
+  // The main thread stays listed when dead. A listing may miss one that is born meanwhile.
   const std::string status = device::whole_file("/proc/self/status");
-  return status.find("\nState:\tZ") != std::string::npos &&
-         status.find("\nThreads:\t" + std::to_string(helpers + 1) + "\n") != std::string::npos;
+  return are_all && status.find("\nState:\tZ") != std::string::npos &&
+         status.find("\nThreads:\t" + std::to_string(threads.size()) + "\n") != std::string::npos;
 }
 
 void watch() noexcept try {
-  pthread_setname_np(pthread_self(), "semblas-exit");
-  while (!only_helpers_are_left()) std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  while (true) {
+    const std::vector<int> threads = device::numbers_in_folder("/proc/self/task");
+    if (threads.empty()) return;
+    if (are_only_helpers(threads)) break;
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  pthread_sigmask(SIG_SETMASK, &mask_of_main, nullptr);
   std::exit(0);  // As the C library would have.
 } catch (const std::bad_alloc&) {
   return;
@@ -51,9 +56,7 @@ void watch() noexcept try {
 void watch_if_due() noexcept try {
   const pid_t process = getpid();
   if (process_with_threads != process || process_without_main != process) return;
-  if (is_watched.exchange(true)) return;
-  const device::BlockedSignals inherited;
-  std::thread(watch).detach();
+  if (!is_watched.exchange(true)) device::start_thread(device::Role::exit, watch).detach();
 } catch (const std::exception&) {
   return;
 }
@@ -61,6 +64,7 @@ void watch_if_due() noexcept try {
 /// A key's destructor runs when its thread calls pthread_exit, but not at exit().
 [[gnu::constructor]] void notice_main_leaving() {
   const auto leaving = [](void* /*value*/) {
+    pthread_sigmask(SIG_SETMASK, nullptr, &mask_of_main);
     process_without_main = getpid();
     watch_if_due();
   };

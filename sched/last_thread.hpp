@@ -4,7 +4,7 @@
 
 namespace semblas::sched {
 
-/// To be called when the library is about to have threads. Nothing runs unless the main thread
+/// To be called once the GPUs have been started. Nothing runs unless the main thread
 /// leaves the others behind.
 void exit_with_last_thread() noexcept;
 

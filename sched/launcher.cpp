@@ -115,6 +115,7 @@ Stage start_runtime(const host::Library& host) noexcept {
       throw std::runtime_error(opened.no_gpu);
     }
     if (!opened.driver) return Stage::no_gpu;
+    exit_with_last_thread();
     const bool is_wrapped = cache::libc_calls_reach_us();
     if (chosen.tracking == Tracking::automatic && !is_wrapped) chosen.tracking = Tracking::hash;
     runtime = new Runtime(std::move(chosen), std::move(opened.driver), statistics());
@@ -142,7 +143,6 @@ bool has_thread_ended() {
 bool claim_start() {
   if (pid_t nobody = 0; !owner.compare_exchange_strong(nobody, getpid())) return false;
   stage = Stage::starting;
-  exit_with_last_thread();
   pthread_atfork(wait_to_fork, nullptr, [] { owner = -1; });
   return true;
 }
