@@ -29,7 +29,6 @@ Decision::Decision(Runtime& runtime, const Call& call, const std::vector<Operand
   const bool is_automatic = settings.offload == Offload::automatic;
   situation_.gpus = runtime.gpus;
   situation_.must_use_all_gpus = !is_automatic;
-  if (is_automatic && !settings.reproducible) situation_.seconds_to_beat = host_seconds_;
   situation_.may_use_host = is_automatic && !settings.reproducible;
   situation_.result_stays = result_stays && !settings.reproducible;
 
@@ -46,6 +45,7 @@ Decision::Decision(Runtime& runtime, const Call& call, const std::vector<Operand
     if (prospect.seen == Seen::changed) prospect.forecast.resident = 0;
     if (prospect.forecast.resident > 0) with_data |= prospect.forecast.gpus;
   }
+  if (is_automatic && !settings.reproducible) situation_.seconds_to_beat = host_seconds_;
   situation_.gpus_with_data = std::popcount(with_data);
   const Element element = operands.front().view.element;
   const auto rank = [&](int gpu) {
@@ -174,6 +174,8 @@ std::optional<HostReason> Decision::after_checking(Graph& graph) {
         operand.reads() && operand.bytes() > 0 ? graph.resident_bytes(operand) : 0;
     reused_bytes_ += resident;
     if (!operand.reads() || resident == prospects_[i].forecast.resident) continue;
+    // The sample knows better than a scan that is yet to be made.
+    if (prospects_[i].seen == Seen::changed && !graph.lease_of(operand).unscanned.empty()) continue;
     situation_.missing_bytes[i] = static_cast<double>(operand.bytes() - resident);
     situation_.hashed_bytes[i] = static_cast<double>(graph.unconfirmed_bytes(operand));
     is_as_expected = false;

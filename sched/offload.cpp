@@ -293,7 +293,9 @@ std::optional<HostReason> try_gpus(Runtime& runtime, const Call& call, const Cal
 
 bool offload(Runtime& runtime, const Call& call, const Caller& caller) {
   std::optional<HostReason> reason = barred_by(runtime.settings, caller);
-  if (!reason && runtime.settings.offload == Offload::automatic) {
+  // Beside a lazy result, staying on the host may cost more than it did.
+  if (!reason && runtime.settings.offload == Offload::automatic &&
+      !cache::lazy::is_withheld(cache::lazy::all_memory)) {
     reason = runtime.refusals.repeat(caller.statistics, call.host_work());
   }
   const bool is_considered = !reason;

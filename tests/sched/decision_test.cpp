@@ -66,6 +66,16 @@ TEST_F(Investing, MatrixThatComesBackUnchangedIsSentOnce) {
   EXPECT_GT(runtime.on_host(HostReason::not_resident), 1);
 }
 
+TEST_F(Investing, UploadCostsNoMoreThanTheHostHasSpent) {
+  TestRuntime runtime(test::modelled("h100"));
+  const MatrixVector product;
+  const RoutineStatistics& counters = runtime.counters();
+  for (int call = 0; call < 200 && counters.offloaded_calls == 0; ++call)
+    runtime.run(product.call());
+  ASSERT_EQ(counters.offloaded_calls, 1);
+  EXPECT_LE(counters.offload_seconds - counters.replaced_seconds, counters.host_seconds);
+}
+
 TEST_F(Investing, MatrixWithOneElementChangedEachTimeStays) {
   Settings settings = test::modelled("h100");
   settings.simulate_arithmetic = true;  // Without it, no page is ever found changed.
