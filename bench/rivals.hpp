@@ -10,6 +10,9 @@
 
 namespace semblas::bench {
 
+inline constexpr Target cold_speed{"cold dgemm, speed over NVBLAS and cuBLASXt", Target::at_least,
+                                   2};
+
 struct Setting {
   int tile = 0;  ///< 0 is the library's default.
   Memory memory = Memory::pageable;

@@ -10,7 +10,12 @@ import tempfile
 from typing import NamedTuple
 
 ROOT = pathlib.Path(__file__).resolve().parent.parent
-TESTS = ["build/release/bin/cache_tests", "--gtest_filter=CacheProperty.*:Protect.*"]
+TESTS = [
+    "timeout",
+    "300",
+    "build/release/bin/cache_tests",
+    "--gtest_filter=CacheProperty.*:Protect.*",
+]
 
 
 class Fault(NamedTuple):

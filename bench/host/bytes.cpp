@@ -155,24 +155,29 @@ double time_arming(Case& run) {
   return seconds[0];
 }
 
-/// The program's writes count, since protection would slow them. The matrix has been protected.
+/// The program's writes count, since protection would slow them. The matrix starts out protected.
 double time_rewriting(Case& run, int threads) {
-  const HostMatrix a(order, order / 2);
+  constexpr int rewrites = 32;
+  const HostMatrix a(order, order / 4);
   const HostMatrix vectors(order, 2);
   BlasCall call = matrix_times_vector(a, vectors);
   call.b.rows = call.a.cols;
   const auto time_under = [&](Tracking tracking) {
     HostRig rig({.offload = Offload::always, .tracking = tracking}, threads);
     for (int i = 0; i < 4; ++i) rig.run(call);
-    int fill = 1;
-    const auto rewrite_and_call = [&] {
-      std::memset(call.a.data, ++fill, call.a.bytes());
+    const double begin_seconds = wall_seconds();
+    for (int fill = 2; fill < 2 + rewrites; ++fill) {
+      std::memset(call.a.data, fill, call.a.bytes());
       rig.run(call);
-    };
-    return least_seconds({rewrite_and_call}, 15).front();
+    }
+    return (wall_seconds() - begin_seconds) / rewrites;
   };
-  const double off_seconds = time_under(Tracking::off);
-  const double seconds = time_under(Tracking::automatic);
+  double off_seconds = std::numeric_limits<double>::max();
+  double seconds = off_seconds;
+  for (int round = 0; round < 3; ++round) {
+    off_seconds = std::min(off_seconds, time_under(Tracking::off));
+    seconds = std::min(seconds, time_under(Tracking::automatic));
+  }
   run.show("off_ms", 1e3 * off_seconds);
   run.judge(rewriting_time, seconds / off_seconds);
   return seconds;

@@ -8,8 +8,6 @@ namespace semblas::bench {
 namespace {
 
 constexpr Index headline_order = 8192;
-constexpr Target cold_speed{"cold dgemm, speed over the best of NVBLAS and cuBLASXt",
-                            Target::at_least, 2};
 constexpr Target resident_speed{
     "dgemm of resident inputs, speed over the best of NVBLAS and cuBLASXt", Target::at_least, 4};
 

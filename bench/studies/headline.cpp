@@ -4,11 +4,11 @@
 #include <limits>
 
 #include "bench/rivals.hpp"
+#include "device/cpu_set.hpp"
 
 namespace semblas::bench {
 namespace {
 
-constexpr Target cold_speed{"cold dgemm, speed over NVBLAS and cuBLASXt", Target::at_least, 2};
 constexpr Target reusing_speed{"products of a workload, speed over NVBLAS and cuBLASXt",
                                Target::at_least, 4};
 
@@ -64,6 +64,7 @@ void add_products(const Machine& machine) {
 void add_headline_cases(const Machine& machine) {
   add_products(machine);
   for (const int cores : {1, 4, 16}) {
+    if (machine.kind == Machine::Kind::measured && cores > device::CpuSet::of_job().count()) break;
     Machine ordinary = machine;
     ordinary.cores = cores;
     add_products(ordinary);
