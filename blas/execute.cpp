@@ -89,7 +89,8 @@ void execute(const Level2Call& level2, const sched::Caller& caller) {
     vectors[i].reset(new std::byte[given[i].bytes()]);
     *views[i] = {vectors[i].get(), given[i].rows, given[i].cols, given[i].rows, given[i].element};
   }
-  int exponent = is_vector[0] ? move_exponent_to_vector(call) : 0;
+  const bool is_update = !is_vector[2];  // Then every input is a packed copy of ours.
+  int exponent = is_update ? move_exponent_to_vector(call) : 0;
   bool is_packed = false;
   const auto pack = [&] {
     if (std::exchange(is_packed, true)) return;

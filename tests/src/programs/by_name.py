@@ -101,12 +101,14 @@ def level2() -> None:
     m, n, alpha = 5, 7, 2 - 1j
     for order, (incx, incy) in itertools.product("FC", [(1, 1), (-2, 3), (2, -1), (-1, -3)]):
         a = matrix("z", order, m, n)
+        original = a.copy()
         for op in "NTC":
             rows, cols = apply(op, a).shape
             x, y = vector(cols, incx), vector(rows, incy)
             expected = alpha * times(apply(op, a), x) + 1j * y
             call("cblas_{}", "zgemv", order, op, m, n, alpha, a, x, 1j, y)
             same(y, expected)
+            same(a, original)
 
         x, y = vector(m, incx), vector(n, incy)
         expected = a + alpha * np.outer(x, y.conj())
