@@ -70,6 +70,9 @@ function(semblas_nvcc target source)
   endif()
   list(GET architectures -1 newest)
   list(TRANSFORM architectures REPLACE ".+" "-gencode=arch=compute_\\0,code=sm_\\0")
+  if(SEMBLAS_CUDA_MAJOR EQUAL 12)  # It warns that 13 will drop the V100.
+    list(APPEND architectures -Wno-deprecated-gpu-targets)
+  endif()
   cmake_path(GET source FILENAME name)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.o)
   # Warnings are errors, since a call to a host function is only a warning and empties the kernel.
