@@ -1,5 +1,6 @@
 #include "device/timeline.hpp"
 
+#include <algorithm>
 #include <array>
 #include <string>
 
@@ -48,8 +49,9 @@ void Timeline::add(Lane lane, const Step& step, Event begin, Event end, double s
   PerGpu& own = gpus_[lane.gpu()];
   Gpu& gpu = driver_.gpu(lane.gpu());
   double seconds = gpu.seconds_between(begin, end);
-  // A GPU that was busy with earlier work did not wait for the host meanwhile.
-  const double waited_seconds = seconds > startup_seconds ? startup_seconds : 0;
+  // A GPU waited for the host meanwhile only once it had finished its earlier work.
+  const double waited_seconds =
+      seconds > startup_seconds / 2 ? std::min(seconds, startup_seconds) : 0;
   seconds -= waited_seconds;
   switch (lane.kind()) {
     case StreamKind::upload:

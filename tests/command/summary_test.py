@@ -62,6 +62,12 @@ class Summary(Case):
         # The program waited for them outside any call, which is not its own time.
         self.assertGreater(totals["library_seconds"], totals["elapsed_seconds"])
 
+    def test_the_first_use_of_a_kernel_is_no_engines_time(self) -> None:
+        report = self.report("np.linalg.solve(a, b)", PRELOAD | ALWAYS | {"SEMBLAS_GPUS": "4"})
+        for gpu in report["devices"]:
+            for engine in "compute_seconds", "copy_in_seconds", "copy_out_seconds":
+                self.assertLess(gpu[engine], report["totals"]["offload_seconds"], gpu)
+
     def test_a_gpu_that_cannot_start_gives_one_warning(self) -> None:
         settings = PRELOAD | ALWAYS | {"SEMBLAS_SIMULATE_FAULT": "alloc@1"}
         run = self.launch(settings, self.build("product.c", "-lblas"), 50, errors=1)
