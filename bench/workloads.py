@@ -7,6 +7,7 @@ usage: workloads.py BUILD_OR_PREFIX [traffic] [four] [auto] [idle]      all four
   four     The same on four GPUs, where only the answer is judged.
   auto     The whole job against the CPU alone, at a size of its own or at SIZE.
   idle     With no GPU: the least CPU time with the preload over the least without, of ROUNDS (5).
+           Then the share of one run's profile that lies in semblas, which needs perf.
 
 ONLY picks workloads by a regular expression. The GPUs are a simulated h100's, or what
 SEMBLAS_SIMULATE says, or with SEMBLAS_TEST_GPU=1 the real ones. It exits 1 if an answer is wrong, a
@@ -18,6 +19,7 @@ import os
 import pathlib
 import re
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -31,7 +33,15 @@ IS_SIMULATED = os.environ.get("SEMBLAS_TEST_GPU") != "1"
 MACHINE = [f"--simulate={os.environ.get('SEMBLAS_SIMULATE', 'h100')}"] if IS_SIMULATED else []
 LABEL = "modelled" if IS_SIMULATED else "measured"
 # The simulator computes on this machine, so these are as large as one core finishes in a minute.
-SIZES = {"hpl": 2, "np_chain": 4, "np_subspace": 4, "sk_nmf": 4, "sp_lu": 4}
+SIZES = {
+    "hpl": 1,
+    "np_cg": 1.5,
+    "np_io": 2,
+    "np_linalg": 2,
+    "octave_mix": 2.5,
+    "qe_scf": 2,
+    "sk_nmf": 2,
+}
 USUAL_SIZE = 3
 
 
@@ -111,7 +121,23 @@ class Workload:
             for _ in range(int(os.environ.get("ROUNDS", "5")))
         ]
         without, preloaded = (min(times) for times in zip(*pairs, strict=True))
-        return [f"{without:.2f}", f"{preloaded:.2f}", f"{preloaded / without:.3f}"]
+        return [
+            f"{without:.2f}",
+            f"{preloaded:.2f}",
+            f"{preloaded / without:.3f}",
+            self.share(hidden),
+        ]
+
+    def share(self, prefix: list[str]) -> str:
+        """Unlike a ratio of two runs, it does not suffer from what else the machine is doing."""
+        if shutil.which("perf") is None:
+            return "no perf"
+        with tempfile.TemporaryDirectory() as folder:
+            record = ["perf", "record", "-qN", "-e", "cpu-clock", "-F", "4999", "-o", f"{folder}/p"]
+            self.run(*prefix, *record, self.command, "run")
+            script = ["perf", "script", "-F", "ip,dso", "-i", f"{folder}/p"]
+            samples = subprocess.check_output(script, text=True).splitlines()
+        return f"{sum('/libsemblas' in sample for sample in samples) / len(samples):.2%}"
 
 
 def total(reports: list[Any], counter: str) -> float:
@@ -126,7 +152,7 @@ PARTS: dict[str, tuple[str, Callable[[Workload], list[str]]]] = {
         f"size | CPU alone, s | semblas, s | speed-up, {LABEL} | without CUDA's start | at best",
         Workload.auto,
     ),
-    "idle": ("without, CPU s | preloaded, CPU s | ratio", Workload.idle),
+    "idle": ("without, CPU s | preloaded, CPU s | ratio | in semblas", Workload.idle),
 }
 
 
