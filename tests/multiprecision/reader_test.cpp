@@ -56,6 +56,7 @@ const std::vector<std::pair<std::string, std::string>> good_files = {
     {file("array real general (from a page)\n1\xC2\xA0"
           "1\n7"),
      "7"},
+    {file("coordinate unsigned-integer general\n1 2 1\n1.000e+00 2.000e+00 3.000e+00\n"), "0 3"},
     {file("coordinate pattern general\n2 3 2\n2 3\n1 1\n"), "1 0 0; 0 0 1"}};
 
 TEST(Reader, ReadsExactlyWhatIsWritten) {
@@ -79,6 +80,7 @@ TEST(Reader, NamesTheLineAndTheCause) {
       {file("coordinate real general\n2 2 2\n1 1 1\n1 1 2"), "line 4: entry (1, 1) is given twice"},
       {file("coordinate real symmetric\n2 2 2\n2 1 1\n1 2 2"),
        "line 4: entry (1, 2) is given in both"},
+      {file("coordinate real general\n2 2 1\n1.5 1 1"), "line 3: '1.5' is not a size or an index"},
       {number("1\n2"), "line 4: more than the 1 entries"},
       {number("1,5"), "line 3: '1,5' is not a number: write decimals with a point"},
       {number("-Inf"), "line 3: '-Inf' is not finite"},

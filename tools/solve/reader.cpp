@@ -1,6 +1,7 @@
 #include "tools/solve/reader.hpp"
 
 #include <charconv>
+#include <cmath>
 #include <cstring>
 
 #include "refine/multiprecision/limits.hpp"
@@ -10,7 +11,7 @@ namespace semblas::mp {
 namespace {
 
 enum class Layout : std::uint8_t { array, coordinate };
-enum class Field : std::uint8_t { real, also_real, integer, complex, pattern };
+enum class Field : std::uint8_t { real, also_real, integer, also_integer, complex, pattern };
 enum class Symmetry : std::uint8_t { general, symmetric, skew, hermitian };
 
 /// A word of the file, made safe for a terminal.
@@ -145,7 +146,8 @@ class Reader {
       expect_words(5, "'%%MatrixMarket matrix', a format, a field and a symmetry");
     choose<int>(1, {"matrix"});
     layout_ = choose<Layout>(2, {"array", "coordinate"});
-    field_ = choose<Field>(3, {"real", "double", "integer", "complex", "pattern"});
+    field_ =
+        choose<Field>(3, {"real", "double", "integer", "unsigned-integer", "complex", "pattern"});
     symmetry_ = choose<Symmetry>(4, {"general", "symmetric", "skew-symmetric", "hermitian"});
     if (layout_ == Layout::array && field_ == Field::pattern) {
       throw std::invalid_argument("a pattern needs the coordinate format");
@@ -169,12 +171,16 @@ class Reader {
     throw std::invalid_argument(std::string("expected ") + what + ", but found " + quoted(line));
   }
 
+  /// NumPy's and Octave's tables have 1.000e+00 for an index, as for any number.
   Index whole_number(std::size_t position) const {
     const std::string_view word = words_[position];
     const char* const last = word.data() + word.size();
-    Index value = 0;
+    double value = 0;
     const auto [end, error] = std::from_chars(word.data() + (word[0] == '+' ? 1 : 0), last, value);
-    if (error == std::errc() && end == last && value >= 0) return value;
+    if (error == std::errc() && end == last && value >= 0 && value < 0x1p53 &&
+        value == std::floor(value)) {
+      return static_cast<Index>(value);
+    }
     throw std::invalid_argument(quoted(word) + " is not a size or an index");
   }
 
@@ -210,7 +216,8 @@ class Reader {
 
   Exact number(std::size_t position, ExactMatrix& matrix) try {
     const Exact value = decimals_.parse(words_[position], matrix);
-    if (field_ == Field::integer && std::min<int>(value.twos, value.fives) < 0) {
+    const bool is_integer = field_ == Field::integer || field_ == Field::also_integer;
+    if (is_integer && std::min<int>(value.twos, value.fives) < 0) {
       throw std::invalid_argument("is not an integer, as the first line says it is");
     }
     return value;
