@@ -24,7 +24,8 @@ enum semblas_solve_status {
   SEMBLAS_SOLVE_FAILED, /* Out of memory, or the BLAS is not exact on small integers. */
   SEMBLAS_BAD_INPUT,    /* A bad argument, an entry that is not finite, or a limit passed. */
   SEMBLAS_SINGULAR,
-  SEMBLAS_NOT_CERTIFIABLE /* Too ill-conditioned for the limits, or X overflows a double. */
+  SEMBLAS_NOT_CERTIFIABLE /* Too ill-conditioned for the limits, or X is outside the range of
+                             double. */
 };
 
 /* All zeros, or a null pointer, asks for the defaults. */
@@ -32,7 +33,8 @@ struct semblas_solve_options {
   enum semblas_method method;
   /* Refinement goes on until this many bits are proven; then X is rounded to its own format.
    * With 0, MPFR and MPC data get the precision of X's first entry. On doubles, the cascades then
-   * give all 53 bits, and the other methods stop by their own rules, as they do in LAPACK. */
+   * give all 53 bits, and the other methods stop by their own rules, as they do in LAPACK.
+   * If that leaves no correct bit, the cascade finishes. */
   int64_t bits;
   /* If not null, called often, on the calling thread. `fraction` is of the stage. */
   void (*progress)(void* context, const char* stage, double fraction);

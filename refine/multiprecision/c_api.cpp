@@ -1,4 +1,5 @@
 // The functions of <semblas/semblas_mp.h>. No exception passes them.
+#include <cfenv>
 #include <cmath>
 #include <cstdio>
 
@@ -24,6 +25,21 @@ struct Array {
   Number& operator()(Index i, Index j, Index part) const {
     return data[(i + j * ld) * parts + part];
   }
+};
+
+/// In its scope, the caller's rounding mode, traps and flushing of subnormal numbers are off.
+class DefaultArithmetic {
+ public:
+  DefaultArithmetic() {
+    std::fegetenv(&callers_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  DefaultArithmetic(const DefaultArithmetic&) = delete;
+  DefaultArithmetic& operator=(const DefaultArithmetic&) = delete;
+  ~DefaultArithmetic() { std::fesetenv(&callers_); }
+
+ private:
+  std::fenv_t callers_{};
 };
 
 void require(bool holds, const char* message) {
@@ -74,11 +90,18 @@ void store(mpfr_ptr value, __mpfr_struct& to) {
   mpfr_set(value, &to, MPFR_RNDN);
 }
 
+/// A column may lie among the subnormal numbers only if those hold its leading 53 bits.
 void require_doubles_hold(const FloatMatrix& x) {
+  const FloatMatrix error(1, 1, 64);
   for (Index j = 0; j < x.cols(); ++j) {
+    const Index top = x.top(j);
     for (Index i = 0; i < x.rows(); ++i) {
-      if (std::isfinite(mpfr_get_d(x(i, j), MPFR_RNDN))) continue;
-      throw Refusal(Cause::not_certifiable, "the solution overflows double precision");
+      const double rounded = mpfr_get_d(x(i, j), MPFR_RNDN);
+      mpfr_sub_d(error(0), x(i, j), rounded, MPFR_RNDZ);
+      if (std::isfinite(rounded) && (mpfr_zero_p(error(0)) || error.top() <= top - 53)) continue;
+      throw Refusal(Cause::not_certifiable, std::isfinite(rounded)
+                                                ? "the solution underflows double precision"
+                                                : "the solution overflows double precision");
     }
   }
 }
@@ -106,8 +129,10 @@ semblas_solve_report solve_arrays(Index n, Index nrhs, Array<const Number> a, Ar
         if (options.progress != nullptr) options.progress(options.context, stage, fraction);
       });
 
-  const bool stops_by_own_rule =
-      is_double && options.bits == 0 && options.method >= SEMBLAS_STANDARD;
+  // An answer without a correct bit is no success, whatever the method's rule says of it.
+  const bool stops_by_own_rule = is_double && options.bits == 0 &&
+                                 options.method >= SEMBLAS_STANDARD &&
+                                 solution.lg_error_of(solution.unfinished) <= -1;
   const FloatMatrix answer = (stops_by_own_rule ? solution.unfinished : solution.x)
                                  .rounded(std::max<Index>(solution.x.bits(), 53));
   if (is_double) require_doubles_hold(answer);
@@ -128,6 +153,7 @@ semblas_solve_status serve(Index parts, Index n, Index nrhs, const void* a, Inde
                            const void* b, Index ldb, void* x, Index ldx,
                            const semblas_solve_options* options,
                            semblas_solve_report* report) noexcept {
+  const DefaultArithmetic arithmetic;
   semblas_solve_report unwanted;
   if (report == nullptr) report = &unwanted;
   const auto fail = [&](semblas_solve_status status, const char* message) {

@@ -125,10 +125,20 @@ class Refinement {
       }
       const double done = -error / static_cast<double>(precisions_.working);
       if (done >= 1) return true;
-      if (step == most_steps || !(error <= previous - 1)) return false;
+      // With κ beyond double, the rounding of GMRES's corrections keeps the residual from falling.
+      // They tell the error themselves, and end at the noise that κ makes of the residual's.
+      if (method == Method::gmres) {
+        d = correction(method, r);
+        error = lg_norm(d) - lg_norm(y_);
+      }
+      if (step == most_steps || !(error <= previous - 1)) {
+        return method == Method::gmres && precisions_.factor > 53 && std::isfinite(error) &&
+               error <= static_cast<double>(precisions_.factor - precisions_.working);
+      }
       progress("refining", std::max(done, 0.0));
       previous = error;
-      if (method != Method::extra) add(y_, correction(method, r));
+      if (method == Method::gmres) add(y_, d);
+      if (method == Method::standard || method == Method::mixed) add(y_, correction(method, r));
     }
   }
 

@@ -130,14 +130,22 @@ FloatLu::FloatLu(FloatMatrix a, Progress progress) : factors_(std::move(a)) {
   }
 }
 
-FloatMatrix FloatLu::solve(const FloatMatrix& b) const {
+Index FloatLu::rank(Index least) const {
+  Index k = 0;
+  while (k < std::ssize(pivots_) && mpfr_get_exp(factors_(k, k)) > least) ++k;
+  return k;
+}
+
+FloatMatrix FloatLu::solve(const FloatMatrix& b, Index order) const {
   const FloatMatrix& lu = factors_;
-  const Index n = lu.rows();
   const FloatMatrix product(1, 1, lu.bits());
   FloatMatrix x = b.rounded(lu.bits());
-  for (Index k = 0; k < n; ++k) mpfr_swap(x(k), x(pivots_[k]));
-  for (Index k = 0; k < n; ++k) subtract_multiple(x(0), lu(0, k), x(k), {k + 1, n}, product(0));
-  for (Index k = n - 1; k >= 0; --k) {
+  for (Index k = 0; k < order; ++k) mpfr_swap(x(k), x(pivots_[k]));
+  for (Index k = order; k < x.rows(); ++k) mpfr_set_zero(x(k), 1);
+  for (Index k = 0; k < order; ++k) {
+    subtract_multiple(x(0), lu(0, k), x(k), {k + 1, order}, product(0));
+  }
+  for (Index k = order - 1; k >= 0; --k) {
     mpfr_div(x(k), x(k), lu(k, k), MPFR_RNDN);
     subtract_multiple(x(0), lu(0, k), x(k), {0, k}, product(0));
   }

@@ -15,6 +15,13 @@ constexpr double slack = 1 + 0x1p-30;
 /// Bits that a long inverse keeps after the point.
 constexpr Index inverse_fraction_bits = 72;
 constexpr int preconditioning_rounds = 10;
+/// They do not reach an inverse whose norm has more bits than this.
+constexpr Index preconditioning_reach = Index{53} * preconditioning_rounds;
+constexpr Index least_float_bits = 256;
+/// A pivot is tiny if it is within this many bits of the rounding errors.
+constexpr Index tiny_pivot_margin = 64;
+/// Up to this order, the lowest rung takes a few seconds.
+constexpr Index quick_float_order = 400;
 
 /// An integer above lg of a finite, positive value.
 Index bits_above(double value) { return std::ilogb(value) + 1; }
@@ -28,14 +35,13 @@ double distance_from_identity(const Dense<double>& p) {
   return largest(sums);
 }
 
-/// Empty if a pivot is zero or the result is not finite.
+/// Empty if a pivot is zero. It may overflow.
 Dense<double> invert(const Dense<double>& a) {
   DenseLu<double> lu(a.copy());
-  if (lu.has_zero_pivot()) return {};
-  Dense<double> inverse = std::move(lu).invert();
-  if (!std::isfinite(largest(inverse.all()))) return {};
-  return inverse;
+  return lu.has_zero_pivot() ? Dense<double>() : std::move(lu).invert();
 }
+
+bool overflows(const Dense<double>& a) { return !std::isfinite(largest(a.all())); }
 
 /// Moves each entry by a few units in the last place of its row's norm.
 void perturb(Dense<double>& a, std::minstd_rand& source) {
@@ -54,14 +60,58 @@ Block to_block(const Dense<double>& a) {
   return block;
 }
 
+/// About the least that lg of the norm of Â^-1 can be, from how near the first row with a tiny
+/// pivot lies to those before it. Refining their combination shows that, however few bits `lu` has.
+Index closeness_bits(System& system, const FloatLu& lu, Progress progress) {
+  const Index rank = lu.rank(tiny_pivot_margin - lu.bits());
+  if (rank == system.order()) return 0;
+  Column line{std::vector<mpz_class>(system.order())};
+  line.integers[rank] = 1;
+  Block r{system.times(line, true)};
+  for (Index previous = -minus_infinity;;) {
+    const Index top = r[0].top();
+    if (top > previous - 8 || -top > limits::factor_bits) return -std::min(top, previous);
+    progress("estimating the condition",
+             static_cast<double>(std::max<Index>(-top, 0)) / limits::factor_bits);
+    subtract(r, {system.times(lu.solve({r[0], lu.bits()}, rank).fixed(), true)});
+    previous = top;
+  }
+}
+
+/// The same from one solution, which can be huge although no pivot is small. It counts only if a
+/// correction confirms it.
+Index growth_bits(System& system, const FloatLu& lu) {
+  if (lu.has_zero_pivot()) return 0;
+  std::minstd_rand source;
+  Block r{{std::vector<mpz_class>(system.order()), -31}};
+  for (mpz_class& integer : r[0].integers) integer = source();
+  const Column x = lu.solve({r[0], lu.bits()}).fixed();
+  subtract(r, {system.times(x, true)});
+  const bool is_confirmed = lu.solve({r[0], lu.bits()}).top() < x.top() - 8;
+  return is_confirmed ? x.top() - 1 : std::min(x.top(), lu.bits());
+}
+
 }  // namespace
 
 Inverse::Inverse(System& system, Progress progress) : order_(system.order()) {
   if (try_doubles(system, progress)) return;
   refuse_if_singular(system, progress);
-  if (try_preconditioning(system, progress)) return;
-  for (Index bits = 256; bits <= limits::factor_bits; bits *= 2) {
-    if (try_floats(system, bits, progress)) return;
+  // Where the matrix may be far beyond the preconditioning's reach, the lowest rungs tell first.
+  const bool has_zero_pivot = doubles_.rows() == 0;
+  bool is_suspect = overflows(doubles_) || (has_zero_pivot && order_ <= quick_float_order) ||
+                    system.fraction_bits() > limits::factor_bits / 2;
+  if (!is_suspect && try_preconditioning(system, progress)) return;
+  Index needed_bits = 0;
+  for (Index bits = least_float_bits; bits <= limits::factor_bits; bits *= 2) {
+    if (bits <= needed_bits) continue;
+    const FloatLu lu({order_, order_, bits, [&](Index i, Index j) { return system.entry(j, i); }},
+                     progress);
+    needed_bits = std::max(closeness_bits(system, lu, progress), growth_bits(system, lu));
+    if (is_suspect && needed_bits < std::min(bits - tiny_pivot_margin, preconditioning_reach)) {
+      if (try_preconditioning(system, progress)) return;
+      is_suspect = false;
+    }
+    if (needed_bits < bits && lu.rank(-bits) == order_ && try_floats(system, lu, progress)) return;
   }
   throw Refusal(Cause::not_certifiable,
                 "not certifiable: A is nonsingular, but too ill-conditioned for factors of " +
@@ -80,7 +130,7 @@ bool Inverse::try_doubles(System& system, Progress progress) {
   const std::vector<double> row_sums = absolute_product(f);
   matrix_norm_bits_ = bits_above(largest(row_sums));
   doubles_ = invert(f);
-  if (doubles_.rows() == 0) return false;
+  if (doubles_.rows() == 0 || overflows(doubles_)) return false;
 
   progress("inverting", 0.5);
   Dense<double> product(order_, order_);
@@ -136,7 +186,7 @@ bool Inverse::try_preconditioning(System& system, Progress progress) {
     if (factor.data() == nullptr || largest(factor.all()) > 0x1p64) {
       perturb(product, source);
       factor = invert(product);
-      if (factor.data() == nullptr) return false;
+      if (factor.data() == nullptr || overflows(factor)) return false;
     }
     r = round == 0 ? to_block(factor)
                    : SlicedMatrix(to_block(factor), -inverse_fraction_bits).times(r);
@@ -147,15 +197,11 @@ bool Inverse::try_preconditioning(System& system, Progress progress) {
   return false;
 }
 
-bool Inverse::try_floats(System& system, Index bits, Progress progress) {
-  // The rows of a left inverse are solutions with the transpose.
-  const FloatLu lu({order_, order_, bits, [&](Index i, Index j) { return system.entry(j, i); }},
-                   progress);
-  if (lu.has_zero_pivot()) return false;
+bool Inverse::try_floats(System& system, const FloatLu& lu, Progress progress) {
   Block r = zero_block(order_, order_);
   for (Index i = 0; i < order_; ++i) {
     progress("inverting in MPFR", static_cast<double>(i) / static_cast<double>(order_));
-    const FloatMatrix unit(order_, 1, bits);
+    const FloatMatrix unit(order_, 1, lu.bits());
     mpfr_set_ui(unit(i), 1, MPFR_RNDN);
     const Column row = lu.solve(unit).fixed();
     if (row.top() > limits::factor_bits) return false;

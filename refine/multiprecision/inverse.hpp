@@ -27,7 +27,8 @@ class Inverse {
  private:
   bool try_doubles(System& system, Progress progress);
   bool try_preconditioning(System& system, Progress progress);
-  bool try_floats(System& system, Index bits, Progress progress);
+  /// `lu` is of the transpose, since the rows of a left inverse are solutions with that.
+  bool try_floats(System& system, const FloatLu& lu, Progress progress);
   /// Makes `r` the inverse, and says whether the proof holds. Leaves R Â in `product`.
   bool adopt(System& system, const Block& r, Dense<double>& product);
   /// `deviation` bounds ||I - R Â||, of which about `observed` is real.

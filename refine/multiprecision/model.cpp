@@ -54,7 +54,7 @@ class Model {
     const double inversion = costs_.double_lu + costs_.inversion + 3 * costs_.sweep;
     double seconds = inversion + costs_.product + 7 * costs_.sweep;
     if (doubles_suffice()) return seconds;
-    seconds += n_ * n_ * (n_ / 3 * costs_.digit / 4 + costs_.integer);  // Modulo a prime.
+    seconds += 4 * costs_.double_lu + 2 * n_ * n_ * costs_.integer;  // Modulo a prime.
     for (Index norm = std::min<Index>(shape_.condition_bits, 53), last = 0;; norm += 45) {
       const Index r_bits = std::min(norm, shape_.condition_bits) + 72;
       if (last != 0) seconds += inversion + sliced_product(53 + 72, last, n_);
@@ -119,10 +119,13 @@ class Model {
 
     if (request_.method == Method::gmres) {
       const double cycle_bits = -std::log2(gmres_tolerance);
-      const double inner = std::ceil(cycle_bits / std::max(step_bits, 2.0));
-      // A cycle gains no more than the precision in which the factors are applied allows.
-      const double gained = std::min(cycle_bits + 4, gain(std::max<Index>(bits.factor, 53)));
-      const double cycles = std::ceil((working - step_bits) / std::max(gained, 1.0));
+      // An iteration gains more than a plain step, and something even where that would diverge.
+      const double inner = std::ceil(cycle_bits / std::max(step_bits + 6, 0.75));
+      // A cycle is limited by the rounding in applying the factors, which is far less than in
+      // making them.
+      const double gained = std::min(cycle_bits + 4, gain(std::max<Index>(bits.factor, 53)) + 22);
+      const double cycles =
+          std::ceil(static_cast<double>(bits.working - bits.factor) / std::max(gained, 1.0));
       const double apply = each_solve + (bits.factor == 24 || bits.residual == 53
                                              ? in_hardware
                                              : residual(std::min(2 * bits.factor, bits.residual)));

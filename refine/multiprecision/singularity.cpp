@@ -1,23 +1,26 @@
 #include "refine/multiprecision/singularity.hpp"
 
-#include <numeric>
+#include <bit>
+#include <cmath>
 #include <random>
-#include <set>
+
+#include "refine/multiprecision/modular.hpp"
 
 namespace semblas::mp {
 namespace {
 
-__extension__ using Wide = unsigned __int128;
+/// More than 2^this primes have exactly `prime_bits` bits.
+constexpr double lg_prime_count = 32;
+/// The random test errs with a probability below 2^-this.
+constexpr double confidence_bits = 41;
+/// In nanoseconds, roughly: for a relation with short coefficients, and for one of any length.
+constexpr Index search_budget = 100'000'000;
+constexpr Index proof_budget = 2'000'000'000;
+constexpr Index longest_search = 256;
 
-/// Primes lie between 2^55 and 2^56, so that a dot product fits 128 bits unreduced.
-constexpr Index prime_bits = 55;
-static_assert(2 * (prime_bits + 1) + ceil_lg(limits::order) < 128);
-/// In multiply-adds, roughly.
-constexpr Index proof_budget = 1'000'000'000;
-
-std::uint64_t random_prime(std::random_device& source) {
-  constexpr std::uint64_t least = std::uint64_t{1} << prime_bits;
-  std::uniform_int_distribution<std::uint64_t> draw(least, 2 * least - 1);
+Residue random_prime(std::random_device& source) {
+  constexpr Residue least = Residue{1} << (prime_bits - 1);
+  std::uniform_int_distribution<Residue> draw(least, 2 * least - 1);
   for (;;) {
     // Below 2^64 GMP's test makes no mistake.
     const mpz_class candidate = draw(source) | 1;
@@ -25,45 +28,157 @@ std::uint64_t random_prime(std::random_device& source) {
   }
 }
 
-/// Left-looking elimination on the integers 2^fraction_bits Â, modulo `prime`.
-bool has_full_rank(System& system, std::uint64_t prime, Progress progress) {
-  const Index n = system.order();
-  const auto times = [&](std::uint64_t x, std::uint64_t y) {
-    return static_cast<std::uint64_t>(Wide{x} * y % prime);
-  };
-  std::vector<std::uint64_t> powers_of_two{1};
-  for (Index k = 0; k < system.fraction_bits(); ++k) {
-    powers_of_two.push_back(2 * powers_of_two.back() % prime);
+/// The first q of Euclid's algorithm for which q x is at most `bound`, modulo `modulus`.
+mpz_class denominator_of(const mpz_class& x, const mpz_class& modulus, const mpz_class& bound) {
+  std::array<mpz_class, 2> rests{modulus, x % modulus};
+  std::array<mpz_class, 2> factors{0, 1};
+  while (rests[1] > bound) {
+    const mpz_class quotient = rests[0] / rests[1];
+    rests = {rests[1], rests[0] - quotient * rests[1]};
+    factors = {factors[1], factors[0] - quotient * factors[1]};
   }
-  const auto residue = [&](const Dyadic& entry) -> std::uint64_t {
-    const mp_limb_t rest = mpn_mod_1(entry.limbs.data(), std::ssize(entry.limbs), prime);
-    if (rest == 0) return 0;
-    return times(entry.is_negative ? prime - rest : rest,
-                 powers_of_two[entry.exponent + system.fraction_bits()]);
-  };
+  return abs(factors[1]);
+}
 
-  std::vector<Index> rows(n);
-  std::iota(rows.begin(), rows.end(), 0);
-  std::vector<std::vector<std::uint64_t>> lower(n);  // By rows.
-  std::vector<std::uint64_t> column(n);
-  for (Index j = 0; j < n; ++j) {
-    progress("testing for singularity", static_cast<double>(j) / static_cast<double>(n));
-    for (Index i = 0; i < n; ++i) {
-      Wide sum = 0;
-      for (std::size_t k = 0; k < lower[i].size(); ++k) sum += Wide{lower[i][k]} * column[k];
-      column[i] =
-          (residue(system.entry(rows[i], j)) + prime - static_cast<std::uint64_t>(sum % prime)) %
-          prime;
+/// The first line, a row or a column, that is a combination of those before it modulo a prime. The
+/// coefficients are lifted to ever higher powers of the prime (Dixon, Numer. Math. 40, 1982), with
+/// exact residuals, so no conclusion relies on the elimination having been right.
+class Relation {
+ public:
+  Relation(System& system, bool is_of_rows, Residue prime, Progress progress)
+      : system_(system),
+        is_of_rows_(is_of_rows),
+        prime_(prime),
+        lu_(residues(), prime, progress),
+        coefficients_{std::vector<mpz_class>(system.order())} {
+    if (!exists()) return;
+    coefficients_.integers[place(lu_.rank())] = 1;
+    r_ = system.times(coefficients_, is_of_rows);
+  }
+
+  bool exists() const { return lu_.rank() < system_.order(); }
+  Index digits() const { return digits_; }
+  /// The minors of the lines that take part are below Hadamard's bound. Those that so high a power
+  /// of the prime divides are zero.
+  Index digits_for_proof() const { return digits_for(lu_.rank() + 1); }
+  /// What the digits so far are worth as a random test: few primes divide a determinant so often.
+  double evidence_bits() const {
+    return lg_prime_count - std::log2(ceil_div(digits_for(system_.order()), digits_));
+  }
+  /// In nanoseconds, roughly.
+  Index digit_cost() const {
+    const Index n = system_.order();
+    const Index lines =
+        n - std::count(coefficients_.integers.begin(), coefficients_.integers.end(), 0);
+    return 2 * n * n + n * (lines + 8) * (30 + system_.fraction_bits() / 32);
+  }
+
+  /// Finds one more digit, or that the relation does not hold modulo the next power.
+  bool lift() {
+    std::vector<Residue> rests;
+    for (const mpz_class& integer : r_.integers) {
+      rests.push_back((prime_ - mpz_fdiv_ui(integer.get_mpz_t(), prime_)) % prime_);
     }
-    Index pivot = j;
-    while (pivot < n && column[pivot] == 0) ++pivot;
-    if (pivot == n) return false;
-    std::swap(rows[j], rows[pivot]);
-    std::swap(lower[j], lower[pivot]);
-    std::swap(column[j], column[pivot]);
-    mpz_class inverse = column[j];
-    mpz_invert(inverse.get_mpz_t(), inverse.get_mpz_t(), mpz_class(prime).get_mpz_t());
-    for (Index i = j + 1; i < n; ++i) lower[i].push_back(times(column[i], inverse.get_ui()));
+    Column digit{std::vector<mpz_class>(r_.size())};
+    Index line = 0;
+    for (const Residue value : lu_.solve(rests)) {
+      digit.integers[place(line)] = value;
+      coefficients_.integers[place(line++)] += modulus_ * value;
+    }
+    const Column product = system_.times(digit, is_of_rows_);
+    for (Index i = 0; i < r_.size(); ++i) {
+      r_.integers[i] += product.integers[i];
+      const mpz_ptr integer = r_.integers[i].get_mpz_t();
+      if (mpz_tdiv_q_ui(integer, integer, prime_) != 0) return false;
+    }
+    modulus_ *= prime_;
+    ++digits_;
+    return true;
+  }
+
+  /// Whether the digits so far are those of short fractions, with which it holds exactly.
+  bool is_exact() const {
+    const mpz_class bound = sqrt(modulus_ / 2);
+    mpz_class denominator = 1;
+    for (const mpz_class& integer : coefficients_.integers) {
+      denominator *= denominator_of(denominator * integer, modulus_, bound);
+      if (denominator > bound) return false;
+    }
+    Column numerators = coefficients_;
+    for (mpz_class& integer : numerators.integers) {
+      integer = integer * denominator % modulus_;
+      if (2 * integer > modulus_) integer -= modulus_;
+    }
+    return system_.times(numerators, is_of_rows_).top() == minus_infinity;
+  }
+
+  std::string description() const {
+    return (is_of_rows_ ? "row " : "column ") +
+           std::to_string(lu_.rank() / system_.matrix_parts() + 1) +
+           " is a combination of those before it";
+  }
+
+ private:
+  /// Where a line is in Â. The two that stand for a complex one are taken one after the other.
+  Index place(Index line) const {
+    const Index parts = system_.matrix_parts();
+    return line / parts + line % parts * (system_.order() / parts);
+  }
+
+  Index digits_for(Index lines) const {
+    return lines * (system_.fraction_bits() + ceil_div(ceil_lg(lines), 2)) / (prime_bits - 1) + 1;
+  }
+
+  /// Of the integers 2^fraction_bits Â, with the lines as columns.
+  Dense<Residue> residues() const {
+    const Index n = system_.order();
+    std::vector<Residue> powers_of_two{1};
+    for (Index k = 0; k < system_.fraction_bits(); ++k) {
+      powers_of_two.push_back(2 * powers_of_two.back() % prime_);
+    }
+    Dense<Residue> a(n, n);
+    for (Index line = 0; line < n; ++line) {
+      const Index j = place(line);
+      for (Index i = 0; i < n; ++i) {
+        const Dyadic entry = is_of_rows_ ? system_.entry(j, i) : system_.entry(i, j);
+        const Residue rest = mpn_mod_1(entry.limbs.data(), std::ssize(entry.limbs), prime_);
+        if (rest == 0) continue;
+        a(i, line) = multiply(entry.is_negative ? prime_ - rest : rest,
+                              powers_of_two[entry.exponent + system_.fraction_bits()], prime_);
+      }
+    }
+    return a;
+  }
+
+  System& system_;
+  bool is_of_rows_;
+  Residue prime_;
+  ModularLu lu_;
+  Column coefficients_;
+  Column r_;  ///< The combination, over `modulus_`.
+  mpz_class modulus_ = 1;
+  Index digits_ = 0;
+};
+
+/// Lifts for as long as that is cheap, and refuses on proof. False if the relation breaks down.
+bool pursue(Relation& relation, Index order, Index budget, Progress progress) {
+  for (Index goal = 1; relation.digits() < goal;) {
+    progress("proving singularity",
+             static_cast<double>(relation.digits()) / static_cast<double>(goal));
+    if (!relation.lift()) return false;
+    const Index digits = relation.digits();
+    if (digits == 1) {
+      // In a large matrix, so many digits take about as long as the elimination did.
+      const Index affordable = budget / relation.digit_cost();
+      goal = relation.digits_for_proof() <= affordable
+                 ? relation.digits_for_proof()
+                 : std::max(order / 256, std::clamp<Index>(affordable, 4, longest_search));
+    }
+    const bool is_due = digits == goal || std::has_single_bit(static_cast<std::uint64_t>(digits));
+    if (digits == relation.digits_for_proof() ||
+        (is_due && digits <= longest_search && relation.is_exact())) {
+      throw Refusal(Cause::singular, "A is singular: " + relation.description());
+    }
   }
   return true;
 }
@@ -71,24 +186,24 @@ bool has_full_rank(System& system, std::uint64_t prime, Progress progress) {
 }  // namespace
 
 void refuse_if_singular(System& system, Progress progress) {
-  // A determinant that is divisible by more than Hadamard's bound is zero.
-  const Index n = system.order();
-  const Index bits = system.fraction_bits();
-  const Index for_proof = n * (bits + ceil_div(ceil_lg(n), 2)) / prime_bits + 1;
-  const Index work_per_prime = n * n * (n / 3 + 100 + bits / 8) + 20 * bits + 50'000;
-  const bool can_prove = for_proof <= proof_budget / work_per_prime;
-
-  // Otherwise: at most `for_proof` of the 9e14 primes in the range divide a nonzero determinant.
   std::random_device source;
-  std::set<std::uint64_t> primes;
-  while (std::ssize(primes) < (can_prove ? for_proof : 2)) {
-    const std::uint64_t prime = random_prime(source);
-    if (primes.insert(prime).second && has_full_rank(system, prime, progress)) return;
+  double evidence_bits = 0;
+  // The columns may have a short relation where the rows have none, or the other way round.
+  for (Index round = 0;; ++round) {
+    Relation relation(system, /*is_of_rows=*/round % 2 == 1, random_prime(source), progress);
+    if (!relation.exists()) return;
+    if (!pursue(relation, system.order(), round == 2 ? proof_budget : search_budget, progress)) {
+      evidence_bits = 0;  // The prime happens to divide a minor.
+      continue;
+    }
+    evidence_bits += relation.evidence_bits();
+    const bool awaits_proof =
+        round < 2 && relation.digits_for_proof() <= proof_budget / relation.digit_cost();
+    if (evidence_bits < confidence_bits || awaits_proof) continue;
+    throw Refusal(Cause::singular,
+                  "A is singular: its determinant is zero, by a random test that errs with a "
+                  "probability below 1e-12");
   }
-  throw Refusal(Cause::singular,
-                can_prove
-                    ? "A is singular: its determinant is exactly zero"
-                    : "A is singular: its determinant is zero modulo two random 56-bit primes");
 }
 
 }  // namespace semblas::mp

@@ -134,15 +134,40 @@ Dyadic System::scaled(const ExactMatrix& matrix, const Exact& entry, Index twos,
   return value;
 }
 
-Dyadic System::entry(Index i, Index j) {
+Exact System::given(Index i, Index j) const {
   const Index n = a_.rows();
   const bool is_below = i >= n;
   const bool is_right = j >= n;
-  if (is_below) i -= n;
-  if (is_right) j -= n;
-  const Exact& given = a_(i, j, is_below == is_right ? 0 : 1);
-  return scaled(a_, is_right && !is_below ? -given : given, row_twos_[i] + column_twos_[j],
-                row_fives_[i]);
+  const Exact& part = a_(is_below ? i - n : i, is_right ? j - n : j, is_below == is_right ? 0 : 1);
+  return is_right && !is_below ? -part : part;
+}
+
+Dyadic System::entry(Index i, Index j) {
+  const Index n = a_.rows();
+  const Index row = i < n ? i : i - n;
+  return scaled(a_, given(i, j), row_twos_[row] + column_twos_[j < n ? j : j - n], row_fives_[row]);
+}
+
+Column System::times(const Column& z, bool is_transposed) {
+  Column product{std::vector<mpz_class>(order_), z.exponent - fraction_bits_};
+  // Each sum has a unit of its own, so that a few long entries do not slow down the rest.
+  std::vector<Index> units(order_);
+  mpz_class term;
+  for (Index j = 0; j < order_; ++j) {
+    for (Index i = 0; i < order_; ++i) {
+      const auto [in, out] = is_transposed ? std::pair{i, j} : std::pair{j, i};
+      if (z.integers[in] == 0 || given(i, j).is_zero()) continue;
+      const Dyadic value = entry(i, j);
+      mpz_class& sum = product.integers[out];
+      if (value.exponent < units[out]) {
+        sum <<= std::exchange(units[out], value.exponent) - value.exponent;
+      }
+      value.get(term, units[out]);
+      mpz_addmul(sum.get_mpz_t(), term.get_mpz_t(), z.integers[in].get_mpz_t());
+    }
+  }
+  for (Index i = 0; i < order_; ++i) product.integers[i] <<= units[i] + fraction_bits_;
+  return product;
 }
 
 const SlicedMatrix& System::slices(Index bits) {

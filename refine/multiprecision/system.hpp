@@ -20,10 +20,15 @@ class System {
 
   Index order() const { return order_; }
   bool is_complex() const { return parts_ == 2; }
+  /// 2 if A itself is complex.
+  Index matrix_parts() const { return a_.parts(); }
   /// Every entry of Â is a multiple of 2^-fraction_bits().
   Index fraction_bits() const { return fraction_bits_; }
   /// Of Â. Valid until the next call.
   Dyadic entry(Index i, Index j);
+  /// Â z or Â^T z, exactly, with the exponent of z less fraction_bits(). It needs no slices, but
+  /// takes an operation of GMP for each entry that does not meet a zero.
+  Column times(const Column& z, bool is_transposed);
   const Block& right_side() const { return b_; }
 
   /// Â to at least `bits` after the point, or whole. A larger request than before cuts it anew.
@@ -41,6 +46,8 @@ class System {
  private:
   void scale_matrix();
   void scale_right_side(const ExactMatrix& b);
+  /// The entry of Â before it is scaled.
+  Exact given(Index i, Index j) const;
   const mpz_class& power_of_five(Index count);
   Dyadic scaled(const ExactMatrix& matrix, const Exact& entry, Index twos, Index fives);
 

@@ -2,10 +2,14 @@
 
 #include <gtest/gtest.h>
 
+#include <cfenv>
 #include <cmath>
 #include <complex>
+#include <map>
+#include <random>
 
 #include "include/semblas/semblas_mp.h"
+#include "refine/multiprecision/modular.hpp"
 #include "refine/multiprecision/system.hpp"
 
 namespace semblas::mp {
@@ -102,6 +106,13 @@ TEST(Solver, EveryMethodReachesTheTargetByItsOwnRule) {
   }
 }
 
+TEST(Solver, GmresKeepsItsShortFactorsBeyondDouble) {
+  const Known known(20, 120, 20);
+  const Solution solution = known.solve_for({Method::gmres, 300});
+  EXPECT_LT(solution.precisions.factor, 130);
+  EXPECT_LE(known.lg_error(solution.unfinished), -300);
+}
+
 TEST(Solver, RaisesThePrecisionWithTheConditionNumber) {
   // In double, by preconditioning, and in MPFR. All have entries long enough for the halving.
   for (const Index lost : {0, 30, 48, 200, 1500}) {
@@ -121,21 +132,95 @@ TEST(Solver, ReadsMoreOfLongEntriesWhenItMust) {
   EXPECT_LE(known.lg_error(known.solve_for({.bits = 20}).x), -20 - guard_bits);
 }
 
-TEST(Solver, TellsSingularFromNotCertifiable) {
-  const auto refusal = [](const Known& known) -> std::string {
+/// The refusal, and the stages that led to it.
+struct Verdict {
+  explicit Verdict(const ExactMatrix& a) {
     try {
-      known.solve_for({});
-      return "solved";
+      solve(a, ExactMatrix(a.rows(), 1, false), {},
+            [&](const char* stage, double fraction) { starts[stage] += fraction == 0 ? 1 : 0; });
     } catch (const Refusal& error) {
-      return error.what();
+      message = error.what();
     }
-  };
-  EXPECT_TRUE(refusal(Known(2, 17000, 8)).starts_with("not certifiable"));
-  for (const Index n : {12, 200}) {
-    Known known(n, 200, 200);
-    for (Index i = 0; i < n; ++i) known.a[i + 7 * n] = known.a[i] - 3 * known.a[i + 2 * n];
-    EXPECT_TRUE(refusal(known).ends_with(n == 12 ? "exactly zero" : "primes")) << refusal(known);
   }
+  std::string message = "solved";
+  std::map<std::string, int> starts;
+};
+
+ExactMatrix integers(Index n, FunctionRef<mpz_class(Index, Index)> entry) {
+  ExactMatrix a(n, n, false);
+  for (Index j = 0; j < n; ++j) {
+    for (Index i = 0; i < n; ++i) a(i, j) = a.make(entry(i, j).get_mpz_t(), 0, 0);
+  }
+  return a;
+}
+
+TEST(Solver, NamesTheLineThatMakesItSingular) {
+  // The entries are so long that only the short relation can prove it.
+  constexpr Index n = 100;
+  Known known(n, 3000, 3000);
+  for (Index i = 0; i < n; ++i) {
+    known.a[i + 97 * n] = 1000 * known.a[i] - 7 * known.a[i + 2 * n];
+    known.a[i] *= 123456789;
+  }
+  EXPECT_EQ(Verdict(known.exact(known.a)).message,
+            "A is singular: column 98 is a combination of those before it");
+  EXPECT_EQ(Verdict(integers(n, [&](Index i, Index j) { return known.a[j + i * n]; })).message,
+            "A is singular: row 98 is a combination of those before it");
+
+  // The second column is i times the first.
+  ExactMatrix complex(3, 3, true);
+  for (Index i = 0; i < 3; ++i) {
+    complex(i, 0, 0) = complex(i, 1, 1) = ExactMatrix::make(i + 1, 0, 0);
+    complex(i, 0, 1) = complex(i, 2, 0) = ExactMatrix::make(7 - i * i, -1, -1);
+    complex(i, 1, 0) = -complex(i, 0, 1);
+  }
+  EXPECT_EQ(Verdict(complex).message,
+            "A is singular: column 2 is a combination of those before it");
+}
+
+// A skew-symmetric matrix of odd order is singular, with no short relation on either side.
+TEST(Solver, ProvesAnySingularityThatItCanAfford) {
+  for (const auto& [n, bits] : {std::pair<Index, Index>{41, 100}, {31, 20'000}}) {
+    const Known known(n, bits, bits);
+    const Verdict verdict(integers(n, [&, n = n](Index i, Index j) -> mpz_class {
+      return known.a[i + j * n] - known.a[j + i * n];
+    }));
+    EXPECT_TRUE(verdict.message.ends_with(n == 41 ? "41 is a combination of those before it"
+                                                  : "below 1e-12"))
+        << verdict.message;
+  }
+}
+
+TEST(Modular, SolvesAndFindsTheRankWithTheLargestResidues) {
+  constexpr Index n = 150;
+  constexpr Residue prime = (Residue{1} << prime_bits) - 45;
+  std::mt19937_64 random;
+  Dense<Residue> a(n, n);
+  for (Residue& entry : a.all()) entry = random() % 3 == 0 ? 0 : prime - 1 - random() % 1000;
+  std::vector<Residue> x(n - 1);
+  std::fill_n(&a(0, n - 1), n, 0);
+  for (Index j = 0; j < n - 1; ++j) {
+    x[j] = random() % prime;
+    for (Index i = 0; i < n; ++i)
+      a(i, n - 1) = (a(i, n - 1) + multiply(a(i, j), x[j], prime)) % prime;
+  }
+  EXPECT_EQ(ModularLu(a.copy(), prime, no_progress).solve(a.all().last(n)), x);
+}
+
+TEST(Solver, RefusesAHopelessConditionAtTheLowestPrecision) {
+  const Known near(12, 17000, 8);
+  const auto steep = [](Index i, Index j) -> mpz_class {
+    return j < i ? mpz_class(0) : j == i ? mpz_class(1) : random_integer(600);
+  };
+  for (const ExactMatrix& a : {near.exact(near.a), integers(40, steep)}) {
+    Verdict verdict(a);
+    EXPECT_TRUE(verdict.message.starts_with("not certifiable")) << verdict.message;
+    EXPECT_EQ(verdict.starts["factoring in MPFR"], 1);
+    EXPECT_EQ(verdict.starts["inverting beyond double precision"], 0);
+    EXPECT_EQ(verdict.starts["inverting in MPFR"], 0);
+  }
+  const Known within(3, 9000, 6000);
+  EXPECT_LE(within.lg_error(within.solve_for({}).x), -53 - guard_bits);
 }
 
 TEST(Solver, FollowsThePublishedSchedule) {
@@ -217,6 +302,38 @@ TEST(CApi, LeavesXAloneWhenItRefuses) {
   EXPECT_EQ(status(1, 1, 0), SEMBLAS_BAD_INPUT);
   EXPECT_EQ(status(1, 1, 1, limits::target_bits + 1), SEMBLAS_BAD_INPUT);
   EXPECT_EQ(status(1e-200, 1e200), SEMBLAS_NOT_CERTIFIABLE);
+  EXPECT_EQ(status(1e200, 1e-200), SEMBLAS_NOT_CERTIFIABLE);
+  EXPECT_EQ(status(3, 1e-320), SEMBLAS_NOT_CERTIFIABLE);
+}
+
+TEST(CApi, NeverReturnsAnAnswerWithoutACorrectBit) {
+  // Its determinant is -1, and elimination in double meets a zero pivot.
+  constexpr double k = 0x1p40;
+  const std::array a{k + 1, k, k, k - 1};
+  for (const semblas_method method : all_methods) {
+    std::array x{1., 0.};
+    const semblas_solve_options options{method};
+    semblas_solve_report report;
+    ASSERT_EQ(semblas_dsolve(2, 1, a.data(), 2, x.data(), 2, x.data(), 2, &options, &report),
+              SEMBLAS_SOLVED);
+    EXPECT_EQ(x, (std::array{1 - k, k})) << method;
+    EXPECT_LE(report.log2_error_bound, -53);
+  }
+}
+
+TEST(CApi, IsIndependentOfTheCallersFloatingPointEnvironment) {
+  const double a = 2;
+  double x = 0x1p-1070;
+  std::fenv_t before;
+  std::fegetenv(&before);
+  feenableexcept(FE_ALL_EXCEPT);
+  const int traps = fegetexcept();
+  const auto status = semblas_dsolve(1, 1, &a, 1, &x, 1, &x, 1, nullptr, nullptr);
+  const int traps_after = fegetexcept();
+  std::fesetenv(&before);
+  EXPECT_EQ(status, SEMBLAS_SOLVED);
+  EXPECT_EQ(traps_after, traps);
+  EXPECT_EQ(x, 0x1p-1071);
 }
 
 }  // namespace
