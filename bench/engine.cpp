@@ -54,6 +54,19 @@ class Linked : public Engine {
     if (info != 0) throw std::runtime_error("INFO is " + std::to_string(info));
   }
 
+  void solve(const MatrixView& a, const MatrixView& b, const MatrixView& x) override {
+    const auto n = static_cast<int>(a.rows);
+    const int one = 1;
+    std::vector<int> pivots(n);
+    work_.resize(n);
+    const auto single_work = std::make_unique_for_overwrite<float[]>(a.rows * (a.rows + 1));
+    int steps = 0;
+    int info = 0;
+    call_fortran(find_symbol("dsgesv_"), &n, &one, a.data, &n, pivots.data(), b.data, &n, x.data,
+                 &n, work_.data(), single_work.get(), &steps, &info);
+    if (info != 0) throw std::runtime_error("INFO is " + std::to_string(info));
+  }
+
  private:
   // Where a complex routine takes a real scalar, it finds the real part at the same address.
   template <Scalar T>
@@ -231,6 +244,8 @@ std::unique_ptr<Engine> make_engine(const EngineChoice& choice) {
       return peers().copying();
     case EngineKind::tiled:
       return make_tiled_engine(choice);
+    case EngineKind::refining:
+      return peers().refining(choice.precision);
     case EngineKind::xt:
       break;
   }

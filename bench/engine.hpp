@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <stdexcept>
 #include <string>
 
 #include "bench/trial.hpp"
@@ -26,6 +27,10 @@ class Engine {
   virtual void factor(const device::SolverCall& call) = 0;
   /// Whether that computes the factors, or only moves the matrix.
   virtual bool factors() const { return true; }
+  /// dsgesv, for one column.
+  virtual void solve(const MatrixView& /*a*/, const MatrixView& /*b*/, const MatrixView& /*x*/) {
+    throw std::runtime_error("this engine has no refinement solver");
+  }
   /// Ends a repetition. Reading every page makes any copy that was put off count.
   virtual void finish(const MatrixView& result) { read_every(4096, result); }
 
@@ -59,6 +64,7 @@ class Peers {
 
   virtual std::unique_ptr<Engine> copying() = 0;
   virtual std::unique_ptr<Engine> xt(int tile, bool autopin) = 0;
+  virtual std::unique_ptr<Engine> refining(Precision precision) = 0;
   virtual void pin(const MatrixView& matrix) = 0;
   virtual void unpin(const MatrixView& matrix) noexcept = 0;
 };

@@ -62,5 +62,6 @@ void add_mixed_cases();
 void add_host_byte_cases();
 void add_host_call_cases();
 void add_headline_cases(const Machine& machine);
+void add_refinement_cases(const Machine& machine);
 
 }  // namespace semblas::bench

@@ -43,6 +43,7 @@ void add_cases_of_this_machine() {
   add_gemm_cases(machine);
   add_level3_cases(machine);
   add_factor_cases(machine);
+  add_refinement_cases(machine);
   add_grid_cases(machine);
   add_memory_cases(machine);
   add_chain_cases(machine);

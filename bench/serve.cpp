@@ -68,9 +68,10 @@ Outcome time_workload(const Bench& bench, const Workload& workload) {
   std::vector<std::unique_ptr<Problem>> bystanders;
   for (int i = 0; i < workload.bystanders; i += 3) bystanders.push_back(seat_bystanders(bench));
 
-  const std::unique_ptr<Problem> problem = workload.factorization
-                                               ? make_factorization_problem(bench, workload)
-                                               : make_level3_problem(bench, workload);
+  const std::unique_ptr<Problem> problem =
+      workload.factorization     ? make_factorization_problem(bench, workload)
+      : workload.solved_diagonal ? make_linear_system_problem(bench, workload)
+                                 : make_level3_problem(bench, workload);
   problem->prepare();
   const Sample first = time_once(bench.engine, *problem);
   if (bench.engine.remembers() && settings().offload == Offload::always &&

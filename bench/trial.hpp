@@ -36,6 +36,9 @@ struct Workload {
   int products = 4;     ///< In a chain.
   bool is_read = true;  ///< Whether the host reads the result before the clock stops.
   bool has_huge_pages = false;
+  /// In place of the kernel: dsgesv of order n with one column, cold. A has this on its diagonal,
+  /// unless that is 0.
+  std::optional<double> solved_diagonal;
 };
 
 enum class EngineKind : std::uint8_t {
@@ -46,6 +49,7 @@ enum class EngineKind : std::uint8_t {
   copying,   ///< Copy, cuBLAS, copy back: the simplest port.
   xt,        ///< cuBLASXt.
   tiled,     ///< Its strategy, which is also NVBLAS's, on the simulator.
+  refining,  ///< Copy, cuSOLVER's refinement solver, copy back.
 };
 
 enum class Memory : std::uint8_t {
@@ -57,7 +61,8 @@ enum class Memory : std::uint8_t {
 struct EngineChoice {
   EngineKind kind = EngineKind::linked;
   Memory memory = Memory::pageable;
-  int tile = 0;  ///< cuBLASXt's; 0 leaves its default.
+  int tile = 0;                           ///< cuBLASXt's; 0 leaves its default.
+  Precision precision = Precision::full;  ///< Of the updates in cuSOLVER's single factors.
 
   bool operator==(const EngineChoice&) const = default;
 };

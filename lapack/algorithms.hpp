@@ -22,6 +22,8 @@ class Context {
   Precision precision() const { return precision_; }
   const std::vector<int>& gpus() const { return plan_.gpus; }
 
+  /// As sched::Sweep::fill, for the sweep to come.
+  void fill(std::function<void(Range strips)> fill) { fill_ = std::move(fill); }
   /// At most once for a call.
   sched::Sweep sweep(device::SolverCall whole);
   /// The task for the sweep's next panel. `call` needs no `info` or `room`.
@@ -42,6 +44,7 @@ class Context {
   const host::Library& host_;
   const host::LapackRoutine* panel_;
   Precision precision_;
+  std::function<void(Range)> fill_;
   MatrixView status_;  ///< An int32 for each panel.
   MatrixView room_;
   Index panel_count_ = 0;

@@ -34,6 +34,7 @@ class Copy final : public sched::Job {
 sched::Sweep Context::sweep(device::SolverCall whole) {
   whole.precision = precision_;
   sched::Sweep sweep(graph_, whole, plan_.gpus);
+  sweep.fill(fill_);
   status_ = graph_.workspace(std::ssize(sweep.panels()), 1, Element::int32);
   room_ = sweep.room();
   return sweep;

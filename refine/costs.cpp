@@ -9,7 +9,9 @@ namespace {
 constexpr double usual_steps = 4;
 constexpr double rounded_steps = 12;
 /// How often 11 bits are taken to be too few, so that all is done again.
-constexpr double rounded_risk = 0.25;
+constexpr double rounded_risk = 1. / 3;
+/// A program that calls for single factors gets them unless the plain routine is this much faster.
+constexpr double plain_margin = 1.1;
 /// A solve's wait for each unknown, and a step's for its launches and transfers.
 constexpr double unknown_seconds = 0.2e-6;
 constexpr double launches_seconds = 150e-6;
@@ -24,17 +26,17 @@ device::SolverCall factorization_of(const System& system, Element element) {
   return call;
 }
 
-double a_bytes_of(const System& system) {
-  return static_cast<double>(
-      sched::Operand{system.request.a, sched::Access::read, system.request.a_diagonals()}.bytes());
-}
+double a_bytes_of(const System& system) { return static_cast<double>(system.operand().bytes()); }
 
 }  // namespace
 
-double Costs::factor_seconds(Element element, Precision precision) const {
+double Costs::factor_seconds(Element element, Precision precision, double missing_bytes,
+                             bool goes_home) const {
   device::SolverCall call = factorization_of(system_, element);
   call.precision = precision;
-  return sched::SweepTime(model_, call, gpus_).best(Panels::automatic, 0, call.a.cols).seconds;
+  return sched::SweepTime(model_, call, gpus_, goes_home)
+      .best(Panels::automatic, missing_bytes, call.a.cols)
+      .seconds;
 }
 
 double Costs::step_seconds(Index cols) const {
@@ -55,32 +57,46 @@ double Costs::moving_seconds(double bytes) const {
                   model_.staging_seconds({.copied_bytes = static_cast<Index>(bytes)}));
 }
 
-double Costs::resident_seconds(Precision precision) const {
+double Costs::refined_seconds(Precision precision, double missing_bytes) const {
   const Element element = system_.factor_element();
   const double step = step_seconds(system_.x.cols);
-  const double full = factor_seconds(element, Precision::full) + usual_steps * step;
-  if (precision == Precision::full) return full;
-  return factor_seconds(element, precision) + rounded_steps * step + rounded_risk * full;
+  // FP16 waits for all of A, since it must be scaled by the norm.
+  const double waits_for = precision == Precision::fp16 ? missing_bytes : 0;
+  const double first =
+      moving_seconds(waits_for + (system_.wants_factors ? a_bytes_of(system_) : 0)) +
+      factor_seconds(element, precision, missing_bytes - waits_for);
+  if (precision == Precision::full) return first + usual_steps * step;
+  const double again =
+      (least_gmres_steps + usual_steps) * step + factor_seconds(element, Precision::full, 0);
+  return first + (1 - rounded_risk) * rounded_steps * step + rounded_risk * again;
 }
 
-Precision Costs::best_precision() const {
-  if (system_.method != Solve::mixed) return Precision::full;
-  if (system_.precision) return *system_.precision;
-  const double full = resident_seconds(Precision::full);
-  const double tf32 = resident_seconds(Precision::tf32);
+// Half of a step is the solve.
+double Costs::plain_seconds(double missing_bytes) const {
+  return factor_seconds(system_.x.element, Precision::full, missing_bytes, /*goes_home=*/true) +
+         step_seconds(system_.x.cols) / 2;
+}
+
+Costs::Choice Costs::best(double missing_bytes, bool may_use_double) const {
+  const Precision given = system_.precision.value_or(Precision::full);
+  Choice best{given, system_.has_double_factors, refined_seconds(given, missing_bytes)};
+  if (system_.method != Solve::mixed || system_.precision) return best;
+  const auto consider = [&](const Choice& choice, double margin) {
+    if (margin * choice.seconds < best.seconds) best = choice;
+  };
+  consider({Precision::tf32, false, refined_seconds(Precision::tf32, missing_bytes)}, 1);
   // FP16's narrow range loses a badly scaled matrix, so it must win clearly.
-  if (1.1 * resident_seconds(Precision::fp16) < std::min(full, tf32)) return Precision::fp16;
-  return tf32 < full ? Precision::tf32 : Precision::full;
-}
-
-double Costs::seconds(double missing_bytes) const {
-  return moving_seconds(missing_bytes + (system_.wants_factors ? a_bytes_of(system_) : 0)) +
-         resident_seconds(best_precision());
+  consider({Precision::fp16, false, refined_seconds(Precision::fp16, missing_bytes)}, 1.1);
+  if (may_use_double) {
+    consider({Precision::full, true, plain_seconds(missing_bytes)},
+             system_.wants_factors ? 1 : plain_margin);
+  }
+  return best;
 }
 
 Index Costs::steps_worth(Precision precision) const {
   const Element next = precision == Precision::full ? system_.x.element : system_.factor_element();
-  return std::max(static_cast<Index>(factor_seconds(next, Precision::full) / step_seconds(1)),
+  return std::max(static_cast<Index>(factor_seconds(next, Precision::full, 0) / step_seconds(1)),
                   least_gmres_steps);
 }
 

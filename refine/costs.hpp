@@ -11,18 +11,23 @@ class Costs {
   Costs(const System& system, const sched::CostModel& model, std::vector<int> gpus)
       : system_(system), model_(model), gpus_(std::move(gpus)) {}
 
-  /// For the first factors.
-  Precision best_precision() const;
-  /// All of it, if so much of A must be sent first.
-  double seconds(double missing_bytes) const;
+  struct Choice {
+    Precision precision;
+    bool has_double_factors;
+    double seconds;  ///< For all of it.
+  };
+  /// The first factors to try, if so much of A must be sent.
+  Choice best(double missing_bytes, bool may_use_double) const;
   /// As Operators::steps_worth.
   Index steps_worth(Precision precision) const;
 
  private:
-  double factor_seconds(Element element, Precision precision) const;
+  double factor_seconds(Element element, Precision precision, double missing_bytes,
+                        bool goes_home = false) const;
   /// A product with A and a solve, on so many columns.
   double step_seconds(Index cols) const;
-  double resident_seconds(Precision precision) const;
+  double refined_seconds(Precision precision, double missing_bytes) const;
+  double plain_seconds(double missing_bytes) const;
   double moving_seconds(double bytes) const;
 
   const System& system_;

@@ -22,14 +22,22 @@ Index execute(const System& system, const sched::Caller& caller, std::optional<H
     call->run_on_host();
   };
   bool was_offloaded = false;
+  HostReason why = reason.value_or(HostReason::unsupported);
+  RoutineStatistics& statistics = caller.statistics;
   if (reason) {
-    caller.statistics.count_on_host(*reason, call->host_work().flops);
+    statistics.count_on_host(why, call->host_work().flops);
     on_host();
   } else {
-    was_offloaded = sched::offload(*call, {caller.name, caller.statistics, caller.host, on_host});
+    was_offloaded = sched::offload(*call, {caller.name, statistics, caller.host, on_host, &why});
   }
   const sched::ProgramState program_state;
-  return call->deliver(caller.statistics, was_offloaded);
+  const Index steps = call->deliver(statistics, was_offloaded);
+  if (steps < 0) {
+    --statistics.calls;
+    --(was_offloaded ? statistics.offloaded_calls
+                     : statistics.on_host[static_cast<std::size_t>(why)]);
+  }
+  return steps;
 }
 
 }  // namespace semblas::refine

@@ -19,6 +19,8 @@ constexpr double stalling = 0.25;
 constexpr double noise = 16;
 /// ||A|| is scaled to just below 2^this, which leaves room for growth in FP16.
 constexpr int norm_exponent = 14;
+/// Single precision has room enough for an unscaled A whose norm lies within 2^this of 1.
+constexpr int harmless_exponent = 40;
 
 double roundoff_of(Element element) { return is_single(element) ? 0x1p-24 : 0x1p-53; }
 
@@ -67,7 +69,7 @@ void Iteration::solve(const MatrixView& r, const MatrixView& d) {
   const MatrixView y = narrowed_.view().block(r.all_rows(), r.all_cols());
   std::vector<double> sizes(r.cols, 1);
   for (Index j = 0; j < r.cols; ++j) {
-    if (y.element != r.element) {
+    if (y.element != r.element || outcome.scale != 1) {
       sizes[j] = std::ldexp(1, std::clamp(std::ilogb(size_of(column(r, j))), -900, 800));
     }
     convert(column(r, j), column(y, j), 1 / sizes[j]);
@@ -125,15 +127,25 @@ Index Iteration::converge(Index budget) {
 Index Iteration::mixed() {
   using Single = std::numeric_limits<float>;
   if (size_of(b_) > Single::max()) return failure::overflow;
+  const std::vector<Precision> precisions = operators_.precisions();
+  std::optional<bool> unscaled;  // Whether those factors came out.
+  if (precisions.front() != Precision::fp16 && operators_.is_arriving()) {
+    unscaled = factor(precisions.front());
+  }
   a_norm_ = norm_of(operators_, b_.rows);
   if (a_norm_ > Single::max()) return failure::overflow;
   if (a_norm_ < Single::denorm_min()) return failure::bad_factors;
-  // A power of four, whose root scales a Cholesky factor exactly.
-  const Index exponent = 2 * floor_div(norm_exponent - 1 - std::ilogb(a_norm_), 2);
-  outcome.scale = std::ldexp(1, static_cast<int>(exponent));
+  if (!unscaled || std::abs(std::ilogb(a_norm_)) > harmless_exponent) {
+    unscaled.reset();
+    // A power of four, whose root scales a Cholesky factor exactly.
+    const Index exponent = 2 * floor_div(norm_exponent - 1 - std::ilogb(a_norm_), 2);
+    outcome.scale = std::ldexp(1, static_cast<int>(exponent));
+  }
   Index steps = failure::bad_factors;
-  for (const Precision precision : operators_.precisions()) {
-    steps = factor(precision) ? converge(operators_.steps_worth(precision)) : failure::bad_factors;
+  for (const Precision precision : precisions) {
+    const bool has_factors = unscaled ? *unscaled : factor(precision);
+    unscaled.reset();
+    steps = has_factors ? converge(operators_.steps_worth(precision)) : failure::bad_factors;
     if (steps >= 0) break;
   }
   return steps;
@@ -174,6 +186,7 @@ Index Iteration::accurate() {
 Outcome iterate(const System& system, Operators& operators, const MatrixView& b,
                 const MatrixView& x, const host::Library& host) {
   Iteration iteration(system, operators, b, x, host);
+  iteration.outcome.is_narrowed = system.is_narrowed();
   iteration.outcome.steps =
       system.method == Solve::mixed ? iteration.mixed() : iteration.accurate();
   return iteration.outcome;

@@ -14,6 +14,7 @@ struct Outcome {
   Index products = 0;
   Index solves = 0;
   Index factorizations = 0;
+  bool is_narrowed = false;  ///< As System has it.
 };
 
 /// Solves for `x`, by the system's method. Neither `b` nor `x` is the program's memory.

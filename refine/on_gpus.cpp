@@ -41,7 +41,8 @@ OnGpus::OnGpus(const System& system, sched::Graph& graph, const sched::Plan& pla
       costs_(system, graph.runtime().model, plan.gpus),
       steps_(graph, on_first_, host, nullptr, Precision::full) {
   const MatrixView& x = system.x;
-  factors_ = graph.workspace(x.rows, x.rows, system.factor_element());
+  factors_ = system.is_plain() ? system.request.a
+                               : graph.workspace(x.rows, x.rows, system.factor_element());
   if (!system.is_hermitian()) pivots_ = graph.workspace(x.rows, 1, Element::int64);
   x_ = graph.workspace(x.rows, x.cols, x.element);
   r_ = graph.workspace(x.rows, x.cols * (system.method == Solve::accurate ? 2 : 1),
@@ -82,20 +83,31 @@ void OnGpus::for_each_strip(FunctionRef<void(Range)> visit) {
   graph_.let_go();
 }
 
+void OnGpus::convert(const MatrixView& from, const MatrixView& to, const Zone& zone, double scale) {
+  if (zone.empty()) return;
+  const Range which = zone.own_diagonals();
+  graph_.add(
+      {"convert",
+       {{from.block(zone.rows(), zone.cols()), Access::read, which},
+        {to.block(zone.rows(), zone.cols()), Access::write, which}},
+       {},
+       [=](Stream& stream, Views views) { stream.convert(views[0], views[1], scale, which); }},
+      on_first_.gpus.front());
+}
+
 void OnGpus::convert(const MatrixView& from, const MatrixView& to, const System::Band& band) {
   for_each_strip([&](Range cols) {
-    const Zone zone = zone_of(to, band.diagonals).in_cols(cols);
-    if (zone.empty()) return;
-    const Range which = zone.own_diagonals();
-    graph_.add({"convert",
-                {{from.block(zone.rows(), zone.cols()), Access::read, which},
-                 {to.block(zone.rows(), zone.cols()), Access::write, which}},
-                {},
-                [=](Stream& stream, Views views) {
-                  stream.convert(views[0], views[1], band.scale, which);
-                }},
-               on_first_.gpus.front());
+    convert(from, to, zone_of(to, band.diagonals).in_cols(cols), band.scale);
   });
+}
+
+// Out of core, the sweep leaves no room for strips of A.
+bool OnGpus::is_arriving() {
+  const sched::Operand a = system_.operand();
+  if (4 * graph_.resident_bytes(a) > 3 * a.bytes()) return false;
+  const bool fits = graph_.hold_operands(plan_.gpus);
+  graph_.let_go();
+  return fits;
 }
 
 void OnGpus::add_row_sums(const MatrixView& x, const MatrixView& sums) {
@@ -113,14 +125,24 @@ void OnGpus::add_magnitudes(const MatrixView& sums) {
 }
 
 std::vector<Precision> OnGpus::precisions() const {
-  const Precision first = costs_.best_precision();
+  const Precision first = system_.precision.value_or(Precision::full);
   if (first == Precision::full) return {first};
   return {first, Precision::full};
 }
 
 bool OnGpus::factor(Precision precision, double scale) {
-  convert(system_.request.a, factors_, {system_.request.a_diagonals(), scale});
   lapack::Context context(graph_, plan_, steps_.host(), &panel_, precision);
+  const MatrixView& a = system_.request.a;
+  const Range which = system_.request.a_diagonals();
+  if (!system_.is_plain() && is_arriving()) {
+    context.fill([&](Range strips) {
+      const Zone zone = zone_of(a, which);
+      convert(a, factors_, which == diagonals::upper ? zone.in_rows(strips) : zone.in_cols(strips),
+              scale);
+    });
+  } else if (!system_.is_plain()) {
+    convert(a, factors_, {which, scale});
+  }
   if (system_.is_hermitian()) {
     lapack::potrf(context, system_.request.uplo, factors_);
   } else {

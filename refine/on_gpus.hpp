@@ -10,10 +10,12 @@ namespace semblas::refine {
 /// The factorization has all of the plan's GPUs. The steps, which are short, have the first.
 class OnGpus final : public Operators {
  public:
-  /// The graph has leased A. `panel` is the host's routine for System::factorization.
+  /// The graph has leased A. `panel` is the host's routine for System::factorization. A plain
+  /// system is factored in place.
   OnGpus(const System& system, sched::Graph& graph, const sched::Plan& plan,
          const host::Library& host, const host::LapackRoutine& panel);
 
+  bool is_arriving() override;
   void add_magnitudes(const MatrixView& sums) override;
   std::vector<Precision> precisions() const override;
   bool factor(Precision precision, double scale) override;
@@ -35,6 +37,7 @@ class OnGpus final : public Operators {
   /// Cuts A's columns into as few strips as memory allows.
   void for_each_strip(FunctionRef<void(Range)> visit);
   void convert(const MatrixView& from, const MatrixView& to, const System::Band& band);
+  void convert(const MatrixView& from, const MatrixView& to, const Zone& zone, double scale);
   void add_row_sums(const MatrixView& x, const MatrixView& sums);
 
   const System& system_;

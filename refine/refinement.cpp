@@ -11,12 +11,10 @@ Refinement::Refinement(const System& system, const host::Library& host)
       b_(system.request.b),
       x_(system.x.rows, system.x.cols, system.x.element),
       pivots_(system.request.pivots.rows, 1, Element::int64),
-      panel_(host, system.factor_element(), system.is_hermitian() ? "potrf" : "getrf") {}
+      panel_(host, system.factor_element(), system.is_hermitian() ? "potrf" : "getrf"),
+      double_panel_(host, system.x.element, system.is_hermitian() ? "potrf" : "getrf") {}
 
-std::vector<sched::Operand> Refinement::operands() const {
-  return {{system_.request.a, system_.wants_factors ? sched::Access::update : sched::Access::read,
-           system_.request.a_diagonals()}};
-}
+std::vector<sched::Operand> Refinement::operands() const { return {system_.operand()}; }
 
 device::HostWork Refinement::host_work() const { return host_work_of(system_); }
 
@@ -28,7 +26,9 @@ sched::Plan Refinement::plan(const sched::CostModel& model,
     // The first is the one that has most of A, if any has.
     std::vector<int> gpus(situation.gpus.begin(), situation.gpus.begin() + std::min(count, all));
     const double seconds = situation.check_seconds +
-                           Costs(system_, model, gpus).seconds(situation.missing_bytes.front());
+                           Costs(system_, model, gpus)
+                               .best(situation.missing_bytes.front(), !situation.must_use_all_gpus)
+                               .seconds;
     if (best.gpus.empty() || seconds < best.seconds) {
       best = {.gpus = std::move(gpus), .seconds = seconds};
     }
@@ -36,19 +36,45 @@ sched::Plan Refinement::plan(const sched::CostModel& model,
   return best;
 }
 
+System Refinement::choose_factors(sched::Graph& graph, const sched::Plan& plan) const {
+  sched::Runtime& runtime = graph.runtime();
+  const sched::Operand a = system_.operand();
+  const Index resident = runtime.settings.reproducible ? 0 : graph.resident_bytes(a);
+  // Double factors beside A are no gain unless both fit, with a tenth to spare.
+  const bool has_room =
+      system_.wants_factors ||
+      22 * a.view.bytes() / 10 <= runtime.cache.storage().arena(plan.gpus.front()).limit_bytes();
+  const Costs::Choice choice = Costs(system_, runtime.model, plan.gpus)
+                                   .best(static_cast<double>(a.bytes() - resident),
+                                         runtime.settings.offload == Offload::automatic &&
+                                             has_room && double_panel_.exists());
+  System chosen = system_;
+  chosen.precision = choice.precision;
+  chosen.has_double_factors = choice.has_double_factors;
+  return chosen;
+}
+
+Outcome Refinement::solve_plainly(Operators& operators) const {
+  if (!operators.factor(Precision::full, 1)) throw sched::Declined();  // A must be put back.
+  copy(b_.view(), x_.view());
+  operators.solve(x_.view());
+  return {.solves = x_.view().cols, .factorizations = 1};
+}
+
 void Refinement::compute(sched::Graph& graph, const sched::Plan& plan) const try {
-  OnGpus operators(system_, graph, plan, host_, panel_);
-  outcome_ = solve(operators);
+  const System system = choose_factors(graph, plan);
+  OnGpus operators(system, graph, plan, host_, system.has_double_factors ? double_panel_ : panel_);
+  outcome_ = system.is_plain() ? solve_plainly(operators) : solve(system, operators);
   if (outcome_.steps < 0) return;
   operators.deliver_pivots(pivots_.view());
-  if (system_.wants_factors) operators.deliver_factors(outcome_.scale);
+  if (system.wants_factors && !system.is_plain()) operators.deliver_factors(outcome_.scale);
 } catch (const std::bad_alloc&) {
   throw cache::OutOfMemory();
 }
 
 void Refinement::run_on_host() const noexcept try {
   OnHost operators(system_, pivots_.view(), host_);
-  outcome_ = solve(operators);
+  outcome_ = solve(system_, operators);
   if (outcome_.steps >= 0 && system_.wants_factors) operators.deliver_factors(outcome_.scale);
 } catch (const std::exception&) {
   outcome_ = {failure::no_memory};
@@ -62,7 +88,7 @@ Index Refinement::deliver(RoutineStatistics& statistics, bool was_offloaded) con
   const double unforeseen = std::max(all - host_work().flops, 0.);
   statistics.flops += unforeseen;
   if (was_offloaded) statistics.offloaded_flops += unforeseen;
-  if (system_.method == Solve::mixed) statistics.low_precision_flops += in_factors;
+  if (outcome_.is_narrowed) statistics.low_precision_flops += in_factors;
   if (outcome_.steps >= 0) {
     copy(x_.view(), system_.x);
     copy_integers(pivots_.view(), system_.request.pivots);

@@ -31,11 +31,14 @@ class Refinement : public lapack::Call {
   std::function<double()> prepare_check() const override;
 
  protected:
-  virtual Outcome solve(Operators& operators) const {
-    return iterate(system_, operators, b_.view(), x_.view(), host_);
+  virtual Outcome solve(const System& system, Operators& operators) const {
+    return iterate(system, operators, b_.view(), x_.view(), host_);
   }
 
  private:
+  /// The system, with the first factors that the cost model expects most of.
+  System choose_factors(sched::Graph& graph, const sched::Plan& plan) const;
+  Outcome solve_plainly(Operators& operators) const;
   void compute(sched::Graph& graph, const sched::Plan& plan) const override;
 
   const System system_;
@@ -44,6 +47,7 @@ class Refinement : public lapack::Call {
   const Matrix x_;
   const Matrix pivots_;
   const host::LapackRoutine panel_;
+  const host::LapackRoutine double_panel_;
   mutable Outcome outcome_;
 };
 

@@ -7,6 +7,7 @@
 #include "core/row_sums.hpp"
 #include "core/settings.hpp"
 #include "lapack/request.hpp"
+#include "sched/task.hpp"
 
 namespace semblas::refine {
 
@@ -34,10 +35,17 @@ struct System {
   std::byte* room = nullptr;   ///< For the factors on the host, packed, if the caller has some.
   /// Of the first factorization's updates on a GPU, in place of the cost model's choice.
   std::optional<Precision> precision;
+  /// Solve::mixed keeps to double, where the GPUs would gain nothing from single.
+  bool has_double_factors = false;
 
   bool is_hermitian() const { return request.form() == lapack::Form::cholesky; }
-  Element factor_element() const {
-    return method == Solve::mixed ? single_of(x.element) : x.element;
+  bool is_narrowed() const { return method == Solve::mixed && !has_double_factors; }
+  Element factor_element() const { return is_narrowed() ? single_of(x.element) : x.element; }
+  /// Whether that makes it the plain gesv or posv, with nothing to refine.
+  bool is_plain() const { return has_double_factors && wants_factors; }
+  sched::Operand operand() const {
+    return {request.a, wants_factors ? sched::Access::update : sched::Access::read,
+            request.a_diagonals()};
   }
   /// The getrf or potrf of `factors`.
   lapack::Request factorization(const MatrixView& factors, const MatrixView& pivots) const;
@@ -65,6 +73,8 @@ class Operators {
  public:
   virtual ~Operators() = default;
 
+  /// Whether A has yet to be sent, so that factors which need not wait for its norm come sooner.
+  virtual bool is_arriving() { return false; }
   /// The sums of the magnitudes in each row of A, added to a column of doubles.
   virtual void add_magnitudes(const MatrixView& sums) = 0;
   /// The precisions of the updates that are worth a try, the cheapest first.

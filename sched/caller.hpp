@@ -13,6 +13,12 @@ struct Caller {
   const host::Library& host;  ///< The caller's own library.
   /// Makes the call on the host exactly as the program made it.
   FunctionRef<void()> forward;
+  HostReason* why = nullptr;  ///< If not null, it is told why the call was forwarded.
+
+  void count_on_host(HostReason reason, double flops) const {
+    statistics.count_on_host(reason, flops);
+    if (why != nullptr) *why = reason;
+  }
 };
 
 }  // namespace semblas::sched

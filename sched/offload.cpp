@@ -222,7 +222,7 @@ void fetch_in_bulk(const Call& call) {
 void forward_timed(Runtime& runtime, const Call& call, const Caller& caller, HostReason reason,
                    bool teaches) {
   const device::HostWork work = call.host_work();
-  caller.statistics.count_on_host(reason, work.flops);
+  caller.count_on_host(reason, work.flops);
   fetch_in_bulk(call);
   device::Cores& cores = runtime.driver->cores();
   const Stopwatch stopwatch(runtime.statistics);
@@ -254,7 +254,7 @@ void forward_timed(Runtime& runtime, const Call& call, const Caller& caller, Hos
 
 /// The same before there is a runtime, so that the launcher learns from it.
 void forward_timed(const Call& call, const Caller& caller, HostReason reason) {
-  caller.statistics.count_on_host(reason, call.host_work().flops);
+  caller.count_on_host(reason, call.host_work().flops);
   const Recording recording(call, caller.name);
   const Stopwatch stopwatch(statistics());
   const double begin_seconds = real_seconds();
@@ -284,7 +284,7 @@ std::optional<HostReason> try_gpus(Runtime& runtime, const Call& call, const Cal
   const std::optional<HostReason> reason = attempt.run();
   if (!reason) attempt.verify();
   if (!reason || attempt.written().empty()) return reason;
-  caller.statistics.count_on_host(*reason, call.host_work().flops);
+  caller.count_on_host(*reason, call.host_work().flops);
   call.resume_on_host(attempt.written());
   return std::nullopt;
 }
@@ -306,7 +306,7 @@ bool offload(Runtime& runtime, const Call& call, const Caller& caller) {
 
 bool offload(const Call& call, const Caller& caller) {
   if (ProgramState::is_inside) {
-    caller.statistics.count_on_host(HostReason::unsupported, call.host_work().flops);
+    caller.count_on_host(HostReason::unsupported, call.host_work().flops);
     caller.forward();
     return false;
   }

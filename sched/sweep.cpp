@@ -44,7 +44,8 @@ Sweep::Sweep(Graph& graph, const device::SolverCall& whole, std::vector<int> gpu
     : graph_(graph),
       whole_(whole),
       gpus_(std::move(gpus)),
-      time_(graph.runtime().model, whole, gpus_),
+      time_(graph.runtime().model, whole, gpus_,
+            !graph.lease_of(matrix_of(whole)).operand.is_temporary),
       placement_(graph.runtime().settings.panels),
       is_in_core_(hold_in_core(graph, whole, gpus_)),
       missing_bytes_(static_cast<double>(matrix_of(whole).bytes())) {
@@ -163,6 +164,7 @@ void Sweep::add_update(Index k, Range strips, StreamKind stream) {
 
 void Sweep::join(Index end, Index stage_count) {
   const Range joining{reach_, end};
+  for (Index s = reach_; fill_ && s < end; ++s) fill_(strips_[s]);
   for (Index k = 0; k < stage_count; ++k) add_update(k, joining, StreamKind::compute);
   reach_ = std::max(reach_, end);
 }

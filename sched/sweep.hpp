@@ -40,6 +40,9 @@ class Sweep {
   /// A task on that panel, below its diagonal block, for when every panel has been applied.
   void revisit(Task task) { stages_.back().revisit = std::move(task); }
 
+  /// For a matrix that tasks must first compute: `fill` adds those, as strips come to take part.
+  void fill(std::function<void(Range strips)> fill) { fill_ = std::move(fill); }
+
   /// Adds all to the graph, with the write-back of each strip as it becomes final.
   void run();
 
@@ -79,6 +82,7 @@ class Sweep {
   std::vector<int> owners_;
   Index panel_count_ = 0;
   std::vector<Stage> stages_;
+  std::function<void(Range)> fill_;
   Index reach_ = 0;  ///< The strips before this have had all the updates so far.
 };
 

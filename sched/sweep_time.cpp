@@ -63,11 +63,13 @@ Plan plan_sweep(const CostModel& model, const SolverCall& whole, const Situation
   return best;
 }
 
-SweepTime::SweepTime(const CostModel& model, const SolverCall& whole, std::span<const int> gpus)
+SweepTime::SweepTime(const CostModel& model, const SolverCall& whole, std::span<const int> gpus,
+                     bool goes_home)
     : model_(model),
       whole_(whole),
       first_(model.machine().gpus[gpus.front()]),
-      gpu_count_(real(std::ssize(gpus))) {
+      gpu_count_(real(std::ssize(gpus))),
+      goes_home_(goes_home) {
   for (const int gpu : gpus) {
     flops_ += model.gpu_flops(gpu, whole.a.element) *
               gain_of(whole.precision, model.machine().gpus[gpu].rates);
@@ -151,7 +153,7 @@ double SweepTime::seconds(Panels placement, double missing_bytes, Index width) c
 
   const double bytes = bytes_of(whole_);
   const double in = moving_seconds(missing_bytes, 1);
-  const double out = moving_seconds(bytes, 2);  // Its old contents are saved, too.
+  const double out = goes_home_ ? moving_seconds(bytes, 2) : 0;  // Its old contents are saved, too.
   const double strip = std::min(real(width) / real(whole_.a.cols), 1.);
   // Half of LU's result waits for the last row swaps.
   const double late = whole_.routine == Solver::getrf ? (1 + strip) / 2 : strip;

@@ -23,8 +23,9 @@ class SweepTime {
   };
   static constexpr Index narrowest = 128;
 
-  /// Only the shape of `whole` counts.
-  SweepTime(const CostModel& model, const device::SolverCall& whole, std::span<const int> gpus);
+  /// Only the shape of `whole` counts. A workspace does not go home.
+  SweepTime(const CostModel& model, const device::SolverCall& whole, std::span<const int> gpus,
+            bool goes_home = true);
 
   /// One panel as wide as the matrix means cuSOLVER for all of it.
   Choice best(Panels placement, double missing_bytes, Index widest) const;
@@ -46,6 +47,7 @@ class SweepTime {
   device::SolverCall whole_;
   const device::GpuInfo& first_;
   double gpu_count_;
+  bool goes_home_;
   double flops_ = 0;  ///< A second, on all the GPUs.
   double link_ = 0;
 };

@@ -1,5 +1,4 @@
 // The argument lists of LAPACK's linear solvers.
-#include <array>
 #include <optional>
 
 #include "blas/execute.hpp"
@@ -74,18 +73,16 @@ Request read_system(Entry& in, Request request) {
 
 void* solve(Entry& in, const Request& request) { return serve(in, read_system(in, request)); }
 
-/// What a mixed-precision driver falls back on: the gesv or posv of its own precision, under that
-/// name, with X for B. Gives INFO.
+/// What a mixed-precision driver falls back on: the gesv or posv of its own precision, with X for
+/// B. Gives INFO.
 Index solve_in_double(const Entry& in, Request request, const MatrixView& x) {
-  constexpr std::array names{"dgesv", "zgesv", "dposv", "zposv"};
-  const char* const name =
-      names[(request.routine == Which::posv ? 2 : 0) + (is_complex(x.element) ? 1 : 0)];
+  const sched::Caller caller = in.caller([] {});
   const MatrixView given_pivots = request.pivots;
   const Matrix pivots(given_pivots.rows, 1, Element::int64);
   copy(request.b, x);
   request.b = x;
   request.pivots = pivots.view();
-  const Index info = lapack::execute(request, in.library(), name, statistics().routine(name));
+  const Index info = lapack::execute(request, caller.host, caller.name, caller.statistics);
   copy_integers(pivots.view(), given_pivots);
   return info;
 }

@@ -1,4 +1,4 @@
-// dsgesv against our own dgesv, modelled. It runs in this process, on runtimes of its own.
+// dsgesv against our own dgesv, modelled, and against cuSOLVER's refinement solver, measured.
 #include <array>
 
 #include "bench/machine.hpp"
@@ -11,33 +11,74 @@ constexpr Index headline_order = 16384;
 /// The steps are counted at this order, with real arithmetic.
 constexpr Index counted_order = 1024;
 constexpr Target speed{"dsgesv on an RTX 4090, speed over our dgesv", Target::at_least, 5};
+constexpr Target never_slower{"dsgesv's time over our dgesv's", Target::at_most, 1.1};
+constexpr Target peer_speed{"dsgesv, speed over copy + cuSOLVER's refinement + copy",
+                            Target::at_least, 1};
 
-double compare(Case& run, const std::string& profile, Index n, int digits) {
+std::string factors_of(const test::MixedModel& model) {
   constexpr std::array names{"FP32", "TF32", "FP16"};
+  if (model.choice.has_double_factors) return "FP64";
+  return std::string(names[static_cast<std::size_t>(model.choice.precision)]) +
+         (model.outcome.factorizations > 1 ? ", then FP32" : "");
+}
+
+// It runs in this process, on runtimes of its own.
+double compare_with_dgesv(Case& run, const std::string& profile, Index n, int digits) {
   const test::MixedModel model =
       test::model_mixed(profile.c_str(), n, counted_order, std::pow(10, digits));
-  run.remark(std::string(names[static_cast<std::size_t>(model.precision)]) + " updates" +
-             (model.outcome.factorizations > 1 ? ", then FP32" : ""));
+  run.remark(factors_of(model));
   run.show("solves", static_cast<double>(model.outcome.solves));
   run.show("dsgesv_ms", 1e3 * model.dsgesv_seconds);
   run.show("dgesv_ms", 1e3 * model.dgesv_seconds);
+  run.judge(never_slower, model.dsgesv_seconds / model.dgesv_seconds);
   if (profile == "rtx4090" && n == headline_order) {
     run.judge(speed, model.dgesv_seconds / model.dsgesv_seconds);
   }
   return model.dsgesv_seconds;
 }
 
+double compare_with_cusolver(Case& run, const Machine& machine, double diagonal) {
+  const Workload workload{
+      .n = machine.scaled(headline_order), .repetitions = 3, .solved_diagonal = diagonal};
+  const double ours = run.measure("semblas", machine.semblas("auto"), workload).median.seconds;
+  run.measure("semblas_always", machine.semblas("always"), workload);
+  if (machine.kind != Machine::Kind::measured) return ours;
+  double best = HUGE_VAL;
+  for (const auto& [label, precision] : {std::pair{"cusolver_fp32", Precision::full},
+                                         {"cusolver_tf32", Precision::tf32},
+                                         {"cusolver_fp16", Precision::fp16}}) {
+    try {
+      const Contender peer{.engine = {.kind = EngineKind::refining, .precision = precision}};
+      best = std::min(best, run.measure(label, peer, workload).median.seconds);
+    } catch (const std::runtime_error& error) {
+      if (precision == Precision::full) throw;
+      run.remark(std::string(label) + ": " + error.what());  // The GPU may lack that format.
+    }
+  }
+  run.judge(peer_speed, best / ours);
+  return ours;
+}
+
 }  // namespace
 
 void add_mixed_cases() {
   for (const char* profile : {"h100", "a100", "rtx4090"}) {
-    for (const Index n : {headline_order, 2 * headline_order}) {
+    for (const Index n : {headline_order / 4, headline_order, 2 * headline_order}) {
       for (const int digits : {2, 5}) {
         const std::string rest = std::to_string(n) + "/1e" + std::to_string(digits);
         add_case(model_of(profile).case_name("mixed", rest),
-                 [=](Case& run) { return compare(run, profile, n, digits); });
+                 [=](Case& run) { return compare_with_dgesv(run, profile, n, digits); });
       }
     }
+  }
+}
+
+void add_refinement_cases(const Machine& machine) {
+  for (const double diagonal : {2., 0.}) {
+    const std::string rest = std::to_string(machine.scaled(headline_order)) +
+                             (diagonal != 0 ? "/heavy_diagonal" : "/random");
+    add_case(machine.case_name("mixed", rest),
+             [=](Case& run) { return compare_with_cusolver(run, machine, diagonal); });
   }
 }
 

@@ -230,6 +230,70 @@ TEST(Accurate, FindsTheExactSolutionOfAnIllConditionedSystem) {
   }
 }
 
+TEST(Mixed, FactorsAgainIfWhatArrivedNeedsScaling) {
+  for (const double scale : {1., 1e-41, 1e35}) {
+    TestRuntime runtime(tiled());
+    const ConditionedSystem problem(Element::d, 100, 1e3);
+    refine::convert(problem.whole.view(), problem.whole.view(), scale);
+    problem.store();
+    const Outcome outcome = solve(runtime, problem);
+    EXPECT_GE(outcome.steps, 0);
+    EXPECT_TRUE(meets_the_rule(problem));
+    EXPECT_EQ(outcome.factorizations, scale == 1 ? 1 : 2);
+  }
+}
+
+TEST(Mixed, DoubleFactorsKeepTheContract) {
+  TestRuntime runtime(tiled(2));
+  for (const std::optional<Uplo> uplo : forms) {
+    for (const bool wants_factors : {false, true}) {
+      ConditionedSystem problem(uplo == Uplo::upper ? Element::z : Element::d, 100, 1e12, uplo, 2);
+      problem.system.precision = Precision::full;
+      problem.system.has_double_factors = true;
+      problem.system.wants_factors = wants_factors;
+      const PagedMatrix old_a(problem.a);
+      EXPECT_EQ(solve(runtime, problem).steps, 0);
+      EXPECT_TRUE(meets_the_rule(problem));
+      EXPECT_EQ(count_differences(problem.a, old_a) > 0, wants_factors);
+
+      for (Index i = 0; i < 100; ++i) set(problem.whole.view(), i, 90, 0);
+      for (Index j = 0; j < 100; ++j) set(problem.whole.view(), 90, j, 0);
+      problem.store();
+      const PagedMatrix singular(problem.a);
+      EXPECT_EQ(solve(runtime, problem).steps, failure::bad_factors);
+      EXPECT_EQ(count_differences(problem.a, singular), 0);
+    }
+  }
+  EXPECT_EQ(runtime.counters().offloaded_calls, 9);
+  EXPECT_EQ(runtime.counters().low_precision_flops, 0);
+}
+
+TEST(Mixed, KeepsToDoubleWhereSingleWouldNotPay) {
+  if (on_real_gpu()) GTEST_SKIP() << "needs the simulator";
+  constexpr Index n = 16384;
+  const auto keeps_to_double = [](const char* profile, Index cols, bool wants_factors) {
+    const MatrixView a{nullptr, n, n, n, Element::d};
+    const MatrixView b{nullptr, n, cols, n, Element::d};
+    const refine::System system{
+        {.routine = lapack::Routine::gesv, .a = a, .b = b}, b, Solve::mixed, wants_factors};
+    return refine::Costs(system, TestRuntime(modelled(profile)).runtime().model, {0})
+        .best(static_cast<double>(a.bytes()), /*may_use_double=*/true)
+        .has_double_factors;
+  };
+  EXPECT_FALSE(keeps_to_double("h100", 1, false));
+  EXPECT_TRUE(keeps_to_double("h100", n / 8, false));
+  EXPECT_TRUE(keeps_to_double("h100", 1, true));
+  EXPECT_FALSE(keeps_to_double("rtx4090", 1, true));
+}
+
+TEST(Mixed, IsNotModelledSlowerThanDoubleWhereThatIsFast) {
+  if (on_real_gpu()) GTEST_SKIP() << "needs the simulator";
+  for (const char* profile : {"h100", "a100"}) {
+    const MixedModel model = model_mixed(profile, 16384, 256, 1e5);
+    EXPECT_LE(model.dsgesv_seconds, model.dgesv_seconds) << profile;
+  }
+}
+
 TEST(Mixed, IsModelledAtFiveTimesTheSpeedOfDoubleOnAnRtx4090) {
   if (on_real_gpu()) GTEST_SKIP() << "needs the simulator";
   for (const double condition : {1e2, 1e5}) {

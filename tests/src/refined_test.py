@@ -15,13 +15,22 @@ class Refined(Case):
         # The warning is that SciPy's own 32-bit calls cannot use that library.
         self.run_part("zcgesv_64_ scipy_dsposv_64_", ALWAYS | wide, errors=1)
         run = self.run_part(symbols, ALWAYS)
-        self.assertEqual(run.counts("zcposv"), {"offloaded": 4})
-        self.assertEqual(run.counts("zposv"), {"offloaded": 1, "unsupported": 1})
+        # Two fall back, and are counted once all the same.
+        self.assertEqual(run.counts("zcposv"), {"offloaded": 3, "unsupported": 1})
+        self.assertNotIn("zposv", run.routines)
+
+    def test_lapacke_reaches_the_drivers_in_either_layout(self) -> None:
+        mkl = self.build("like_mkl.c", "-Wl,--no-as-needed", "-lopenblas", name="libmkl.so")
+        for library in "liblapacke.so.3", mkl:
+            run = self.run_part(f"lapacke {library}", ALWAYS)
+            for name in "dsgesv", "dsposv", "zcgesv", "zcposv":
+                self.assertEqual(run.counts(name), {"offloaded": 2})
 
     def test_mixed_leaves_single_factors_and_a_double_answer(self) -> None:
         self.run_part("mixed", {"SEMBLAS_SOLVE": "mixed"} | NO_REPORT)
         run = self.run_part("mixed", {"SEMBLAS_SOLVE": "mixed"} | ALWAYS)
         self.assertGreater(run.routines["dgesv"]["low_precision_flops"], 0)
+        self.assertEqual(run.counts("dgesv"), {"offloaded": 1, "unsupported": 1})
 
     def test_accurate_is_right_to_the_last_bit_at_any_size(self) -> None:
         self.run_part("accurate", {"SEMBLAS_SOLVE": "accurate"} | NO_REPORT)

@@ -1,6 +1,8 @@
 // Linear systems with a chosen condition number.
 #pragma once
 
+#include <array>
+
 #include "lapack/linear_call.hpp"
 #include "refine/costs.hpp"
 #include "refine/refinement.hpp"
@@ -96,12 +98,13 @@ class Replay final : public refine::Refinement {
       : Refinement(system, host::default_library()), pattern_(pattern), x_(system.x) {}
 
  private:
-  refine::Outcome solve(refine::Operators& operators) const override {
+  refine::Outcome solve(const refine::System& system, refine::Operators& operators) const override {
     const Matrix wide(x_);
-    const Matrix narrow(x_.rows, x_.cols, refine::single_of(x_.element));
-    refine::norm_of(operators, x_.rows);
+    const Matrix narrow(x_.rows, x_.cols, system.factor_element());
     const std::vector<Precision> precisions = operators.precisions();
+    if (precisions.front() == Precision::fp16) refine::norm_of(operators, x_.rows);
     for (Index i = 0; i < pattern_.factorizations; ++i) operators.factor(precisions.at(i), 1);
+    if (precisions.front() != Precision::fp16) refine::norm_of(operators, x_.rows);
     for (Index i = 0; i < pattern_.solves; ++i) operators.solve(narrow.view());
     for (Index i = 0; i < pattern_.products; ++i) operators.subtract(wide.view(), wide.view());
     return pattern_;
@@ -112,7 +115,7 @@ class Replay final : public refine::Refinement {
 };
 
 struct MixedModel {
-  Precision precision;  ///< That the cost model chose.
+  refine::Costs::Choice choice;
   refine::Outcome outcome;
   double dsgesv_seconds;
   double dgesv_seconds;
@@ -122,25 +125,37 @@ struct MixedModel {
 /// order `counted`.
 inline MixedModel model_mixed(const char* profile, Index n, Index counted, double condition) {
   const host::Library& host = host::default_library();
-  Settings settings = modelled(profile);
-  settings.offload = Offload::always;
-  const PagedMatrix a(Element::d, n, n);
+  const Settings settings = modelled(profile);
+  const std::array<PagedMatrix, 2> matrices{PagedMatrix(Element::d, n, n),
+                                            PagedMatrix(Element::d, n, n)};
   const Matrix b(n, 1, Element::d);
   const Matrix pivots(n, 1, Element::int64);
-  const refine::System large{
-      {.routine = lapack::Routine::gesv, .a = a, .b = b.view(), .pivots = pivots.view()}, b.view()};
-  const auto seconds_of = [&](const sched::Call& call) {
+  const auto system_of = [&](const MatrixView& a) {
+    return refine::System{
+        {.routine = lapack::Routine::gesv, .a = a, .b = b.view(), .pivots = pivots.view()},
+        b.view()};
+  };
+  const refine::System large = system_of(matrices[0]);
+  // Of a second call: in the first the GPU works on while kernels load, which is not counted.
+  const auto seconds_of = [&](const auto& call_for) {
     TestRuntime runtime(settings);
-    if (!runtime.run(call, [] {})) throw std::runtime_error("the call stayed on the host");
+    for (const PagedMatrix& a : matrices) {
+      runtime.counters().offload_seconds = 0;
+      if (!runtime.run(call_for(system_of(a)), [] {}))
+        throw std::runtime_error("the call stayed on the host");
+    }
     return runtime.counters().offload_seconds.load();
   };
 
   MixedModel model{
-      refine::Costs(large, TestRuntime(settings).runtime().model, {0}).best_precision()};
+      refine::Costs(large, TestRuntime(settings).runtime().model, {0})
+          .best(static_cast<double>(large.request.a.bytes()), /*may_use_double=*/true)};
   ConditionedSystem small(Element::d, counted, condition);
-  small.system.precision = model.precision;
+  small.system.precision = model.choice.precision;
+  small.system.has_double_factors = model.choice.has_double_factors;
   {
     Settings computing = settings;
+    computing.offload = Offload::always;
     computing.simulate_arithmetic = true;
     computing.tile = counted / 16;
     TestRuntime runtime(computing);
@@ -148,8 +163,10 @@ inline MixedModel model_mixed(const char* profile, Index n, Index counted, doubl
     if (run(runtime, call) < 0) throw std::runtime_error("the small system did not converge");
     model.outcome = call.outcome();
   }
-  model.dsgesv_seconds = seconds_of(Replay(large, model.outcome));
-  model.dgesv_seconds = seconds_of(lapack::LinearCall(large.request, host));
+  model.dsgesv_seconds =
+      seconds_of([&](const refine::System& system) { return Replay(system, model.outcome); });
+  model.dgesv_seconds = seconds_of(
+      [&](const refine::System& system) { return lapack::LinearCall(system.request, host); });
   return model;
 }
 

@@ -1,4 +1,4 @@
-"""Calls the solvers that refine. usage: refined.py SYMBOL...|mixed|accurate"""
+"""Calls the solvers that refine. usage: refined.py SYMBOL...|mixed|accurate|lapacke LIBRARY"""
 
 import ctypes
 import sys
@@ -59,6 +59,24 @@ def drivers() -> None:
         np.testing.assert_allclose(x[:, 0], [4e39, 2e39], rtol=1e-14)
 
 
+def lapacke() -> None:
+    ctypes.CDLL(sys.argv[2], ctypes.RTLD_GLOBAL)
+    for name in "dsgesv", "dsposv", "zcgesv", "zcposv":
+        is_lu, unit = "gesv" in name, 1j if "zc" in name else 0
+        # A solution beyond single's range shows that the driver is ours.
+        g = rng.normal(size=(20, 20)) + unit * rng.normal(size=(20, 20))
+        whole = 1e-20 * (g if is_lu else g @ g.conj().T + np.eye(20))
+        for layout, ld, arranged in (101, 3, np.ascontiguousarray), (102, 20, np.asfortranarray):
+            a, b = arranged(whole.copy()), arranged(1e20 * g[:, :3])
+            x, pivots, steps = np.zeros_like(b), np.zeros(20, np.int32), np.array(99, np.int32)
+            sizes = (20, 3, a.ctypes, 20)
+            system = (*sizes, pivots.ctypes) if is_lu else (ord("U"), *sizes)
+            routine = getattr(ctypes.CDLL(None), "LAPACKE_" + name)
+            assert routine(layout, *system, b.ctypes, ld, x.ctypes, ld, steps.ctypes) == 0
+            assert 1 <= steps <= 5 and np.array_equal(a, whole), (name, steps)
+            np.testing.assert_allclose(a @ x, b, rtol=0, atol=1e8)
+
+
 def mixed() -> None:
     n = 400
     g = rng.normal(size=(n, n))
@@ -85,4 +103,4 @@ def accurate() -> None:
     assert lapack.dgesv(0 * a, exact)[-1] == 1
 
 
-{"mixed": mixed, "accurate": accurate}.get(sys.argv[1], drivers)()
+{"mixed": mixed, "accurate": accurate, "lapacke": lapacke}.get(sys.argv[1], drivers)()
