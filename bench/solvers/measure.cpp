@@ -18,12 +18,15 @@ FloatMatrix random_floats(Index rows, Index cols, Index bits) {
           }};
 }
 
-/// On a matrix of the order itself, which may not fit the CPU's caches.
-double time_multiply_add(Index n, Index entry_bits, Index bits, Clock clock) {
+double time_multiply_add(Index entry_bits, Index bits, Clock clock) {
+  constexpr Index n = 48;
   const FloatMatrix a = random_floats(n, n, entry_bits);
+  if (entry_bits == bits) {
+    return clock.seconds([&] { (void)FloatLu(a.rounded(bits), no_progress); }) / (n * n * n / 3.0);
+  }
   const FloatMatrix x = random_floats(n, 1, bits);
   FloatMatrix y = random_floats(n, 1, bits);
-  return clock.seconds([&] { subtract_product(y, a, x); }) / static_cast<double>(n * n);
+  return clock.seconds([&] { subtract_product(y, a, x); }) / (n * n);
 }
 
 }  // namespace
@@ -105,10 +108,10 @@ Costs calibrate(Index order, Clock clock) {
   costs.digit = clock.seconds([&] { (void)sliced.times(columns); }) /
                 (small * 64 * (depth + 2) * (2 * depth + 2));
 
-  costs.multiply_add = [order, clock, known = std::map<std::pair<Index, Index>, double>()](
+  costs.multiply_add = [clock, known = std::map<std::pair<Index, Index>, double>()](
                            Index entry_bits, Index bits) mutable {
     double& seconds = known[{entry_bits, bits}];
-    if (seconds == 0) seconds = time_multiply_add(order, entry_bits, bits, clock);
+    if (seconds == 0) seconds = time_multiply_add(entry_bits, bits, clock);
     return seconds;
   };
   return costs;
