@@ -13,8 +13,8 @@ from tests.src.harness import ALWAYS, PYTHON, SYSTEM
 class Doctor(Case):
     def findings(self, *arguments: object, under: tuple[object, ...] = (), **settings: str) -> str:
         """One line for each: level, topic, text and remedy."""
-        first, *words = [*under, COMMAND, "doctor", "--json", *arguments]
-        done = self.semblas(*words, command=first, settings=settings)
+        words = [*under, COMMAND, "doctor", "--json", *arguments]
+        done = self.semblas(*words[1:], command=words[0], settings=settings)
         found = json.loads(done.stdout)["findings"]
         self.assertTrue(all(one["remedy"] for one in found if one["level"] == "problem"))
         return "\n".join(" ".join(str(part) for part in one.values()) for one in found)
