@@ -14,6 +14,8 @@ constexpr Index least_protected_bytes = Index{1} << 20;
 /// Past this share of changed pages, the program's faults cost more than hashing would.
 constexpr double most_changed_share = 0.25;
 constexpr int most_uses_needed = 1 << 20;
+constexpr int rewrites_to_sample = 4;
+constexpr Index least_sampled_bytes = Index{8} << 20;
 constexpr Index least_part_bytes = Index{256} << 10;
 /// Changes so scattered that the rest has more parts than this outdate all of a matrix.
 constexpr Index most_surviving_zones = 256;
@@ -56,6 +58,20 @@ Entries entries_for(const Lease& lease, const ZoneSet& doubted) {
            !(lease.zone.contains(entry->zone) || lies_in_one_page(region.layout, entry->zone));
   });
   return entries;
+}
+
+/// Spares a matrix that the program has rewritten the hashing; and one that it keeps rewriting most
+/// of its next digests too, at the price of one more upload when that stops.
+void drop_digests_if_rewritten(Lease& lease) {
+  Region& region = *lease.region;
+  const Entries entries = entries_for(lease, lease.unconfirmed);
+  const bool is_rewritten = looks_rewritten(region.layout, entries);
+  int& uses = region.rewritten_uses;
+  uses = is_rewritten && !entries.empty() ? std::min(uses + 1, rewrites_to_sample) : 0;
+  lease.samples_digests = uses == rewrites_to_sample && lease.pages.empty() &&
+                          !lease.operand.writes() && lease.operand.bytes() >= least_sampled_bytes;
+  if (!is_rewritten) return;
+  for (const Zone& zone : lease.unconfirmed) region.ledger.erase_overlapping(zone);
 }
 
 bool is_all_trusted(const Lease& lease) {
@@ -254,9 +270,7 @@ void ChangeDetector::check(Lease& lease) {
     int& uses = region.protection.unchanged_uses;
     uses = region.valid_in(lease.zone).empty() ? 0 : std::min(uses + 1, most_uses_needed);
     lease.unconfirmed = doubted;
-    if (looks_rewritten(region.layout, entries_for(lease, doubted))) {
-      for (const Zone& zone : doubted) region.ledger.erase_overlapping(zone);
-    }
+    drop_digests_if_rewritten(lease);
     // Without digests there is nothing to put off.
     if (entries_for(lease, doubted).empty()) confirm_by_digests(lease, lease.zone);
     if (!lease.pages.empty()) {

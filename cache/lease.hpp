@@ -28,6 +28,7 @@ struct Lease {
   Index outdated_bytes = 0;      ///< What that has shown to be outdated after all.
   bool is_fresh_result = false;  ///< The last call on its region wrote it.
   bool keeps_digests = false;
+  bool samples_digests = false;  ///< Only enough of them to show whether it is rewritten again.
   bool meets_withheld_pages = false;  ///< Then it is not protected.
   bool has_spent_only_copy = false;   ///< Tasks overwrite input that the host never had.
   AddressRange pages;                 ///< Those under the operand that are protected for it.

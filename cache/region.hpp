@@ -66,6 +66,7 @@ struct Region : RecencyHook {
   ZoneSet trusted;
   Ledger ledger;
   Protection protection;
+  int rewritten_uses = 0;  ///< How many calls running have found it rewritten throughout.
   Losses losses;
 
   /// The part of `zone` that is valid on `gpu`, or on any GPU if that is negative.

@@ -39,7 +39,8 @@ Staging::Staging(Lease& lease, const Zone& zone, bool hashes, device::Cores& cor
       const Zone tile = zone & Zone(zone.rows().step(i, rows), zone.cols().step(j, cols));
       if (tile.empty()) continue;
       const Index first = std::ssize(entries_);
-      for (const Zone& bare : hashes ? lease.guarded.missing_from(tile) : ZoneSet()) {
+      const bool is_hashed = hashes && (!lease.samples_digests || entries_.empty());
+      for (const Zone& bare : is_hashed ? lease.guarded.missing_from(tile) : ZoneSet()) {
         if (ledger.has_entry_containing(bare)) continue;
         entries_.push_back(ledger.open(bare));
         entries_.back().fingerprint.emplace();

@@ -104,6 +104,11 @@ void for_each_chunk(const Zone& zone, Element element, Unit unit, Index longest_
     const Range candidate = rest.step(0, widest);
     Index width = std::max<Index>(most / length(strip(candidate)).size(), 1);
     if (width > 64) width = round_down(width, 32);
+    // What rounding leaves over is not worth a transfer of its own.
+    if (candidate.size() - width < width / 4 &&
+        strip(candidate).rectangle().count() * size <= longest_bytes) {
+      width = candidate.size();
+    }
     const Zone chunk = strip(candidate.step(0, width));
     const Index longest = longest_bytes / size;
     for (Index i = 0; i < ceil_div(length(chunk).size(), longest); ++i) {

@@ -72,6 +72,24 @@ TEST_P(Reuse, SquareBlocksOfAShortWideResultAreResident) {
   }
 }
 
+TEST(Hashing, MatrixThatIsAlwaysRewrittenIsHardlyHashedUntilThatStops) {
+  TestRuntime runtime(test::always());
+  const Problem problem({}, Element::d, 1024, 1, 1024, 0);
+  const auto hashed_after_rewrite = [&](double value) {
+    std::fill_n(problem.a.as<double>(), problem.a.rows * problem.a.cols, value);
+    const Index before = runtime.counters().bytes_hashed;
+    runtime.run(problem.call);
+    return runtime.counters().bytes_hashed - before;
+  };
+  for (int call = 1; call <= 4; ++call) EXPECT_GE(hashed_after_rewrite(call), problem.a.bytes());
+  for (int call = 5; call <= 8; ++call)
+    EXPECT_LE(hashed_after_rewrite(call), problem.a.bytes() / 4);
+  test::fill(problem.a, 1);
+  for (int call = 0; call < 2; ++call) runtime.run(problem.call);
+  EXPECT_EQ(runtime.uploads_of(problem.call), 0);
+  EXPECT_EQ(problem.wrong_elements(), 0);
+}
+
 TEST_P(Reuse, PartsThatWereSentApartServeAsAWhole) {
   TestRuntime runtime(test::always(1, GetParam()));
   const Problem problem({}, Element::d, 96, 96, 96);
