@@ -7,6 +7,7 @@
 
 #include "device/module.hpp"
 #include "host/search.hpp"
+#include "src/complex_returns.hpp"
 
 namespace semblas::exports {
 namespace {
@@ -82,13 +83,6 @@ void* find_xerbla(const Destination& destination, host::Naming naming, const voi
     xerbla = naming.find(*module, "xerbla_");
   }
   return xerbla != nullptr ? xerbla : destination.library->find_own("xerbla_");
-}
-
-/// A stand-in's callers expect gfortran's way of returning these, which is not MKL's.
-bool returns_complex(std::string_view symbol) {
-  const std::string_view stem = symbol.substr(1);
-  return (symbol[0] == 'c' || symbol[0] == 'z') &&
-         (stem == "dotu_" || stem == "dotc_" || stem == "ladiv_");
 }
 
 bool is_mkl(const Object& object) { return object.find("MKL_Get_Version") != nullptr; }
@@ -176,9 +170,15 @@ void* find_ungated(Entrance entrance, std::string_view symbol) {
   if (entrance == Entrance::julia) {
     routine = find_julias(symbol.substr(0, symbol.rfind("64_")));
   } else {
-    if (!returns_complex(symbol)) routine = host::find_chosen(symbol, /*wide=*/false);
-    if (!routine || would_misreport(routine, symbol)) {
+    routine = host::find_chosen(symbol, /*wide=*/false);
+    // How a chosen library returns a complex number is not known, and MKL's way is not fixed.
+    const bool is_unknown =
+        routine && returns_complex(symbol) && !is_mkl(routine.library->object());
+    if (!routine || is_unknown || would_misreport(routine, symbol)) {
       routine = host::find_installed(symbol, /*wide=*/false);
+    }
+    if (routine && returns_complex(symbol) && is_mkl(routine.library->object())) {
+      routine.address = as_gfortran_returns(symbol, routine.library->object());
     }
   }
   if (!routine) host::exit_for_want_of(symbol);

@@ -96,3 +96,11 @@ class Hosts(Case):
         (moved / "libsemblas.so").unlink()
         run = self.launch(settings, program, 20, status=127, errors=1)
         self.assertIn("libsemblas.so", run.errors[0])
+
+    def test_complex_numbers_come_back_from_mkl_as_gfortran_expects(self) -> None:
+        mkl = self.build("like_mkl.c", "-Wl,--no-as-needed", "-lopenblas", name="libmkl.so")
+        program = self.build("complex_returns.f90", "-llapack", "-lblas")
+        run = self.launch(STAND_INS | {"SEMBLAS_HOST_BLAS": str(mkl)}, program)
+        self.assertEqual(
+            [float(word) for word in run.output.split()], [30, 0, -10, 28, 2.2, -0.4] * 2
+        )
