@@ -177,7 +177,9 @@ GpuShare Fellows::share_of(std::span<const int> gpu_nodes, std::optional<int> li
   const std::vector<int> ranks = ranks_beside(*this, gpu_nodes.size());
   const auto count = static_cast<int>(ranks.size());
   // Under Slurm's control groups, each task calls its own GPU number 0.
-  if (count == own.count && own.is_slurm_task && own.sees_part(visible)) {
+  const std::string& list = all[own.rank].visible_gpus;
+  const bool may_be_renumbered = list.empty() || number_in(list) == 0;
+  if (count == own.count && own.is_slurm_task && own.sees_part(visible) && may_be_renumbered) {
     return own.share_of(visible, limit);
   }
 

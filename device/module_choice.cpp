@@ -16,7 +16,7 @@ namespace {
 constexpr int capability_major = 75;
 constexpr int capability_minor = 76;
 
-int oldest_capability(int major) { return major == 12 ? 50 : 75; }
+int oldest_capability(int major) { return major == 12 ? SEMBLAS_OLDEST_CAPABILITY : 75; }
 
 std::ptrdiff_t gpus_served(int major, const CudaMachine& machine) {
   return std::count_if(machine.capabilities.begin(), machine.capabilities.end(),

@@ -215,6 +215,9 @@ TEST_F(FellowRanks, ShareOnlyWithThoseThatSeeTheSameGpus) {
   EXPECT_EQ(shares(all_on_0, {0}), "0:0/4 0:1/4 0:2/4 0:3/4");
   all_on_0.own.is_slurm_task = true;  // Then control groups have numbered each one's GPU 0.
   EXPECT_EQ(shares(all_on_0, {0}), "0:0/1 0:0/1 0:0/1 0:0/1");
+  Fellows all_on_2 = placed(cpus, {"2", "2", "2", "2"});
+  all_on_2.own = all_on_0.own;
+  EXPECT_EQ(shares(all_on_2, {0}), "0:0/4 0:1/4 0:2/4 0:3/4");
 }
 
 TEST_F(FellowRanks, DivideTheirCoresAndTheContainersQuota) {
