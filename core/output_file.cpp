@@ -151,7 +151,7 @@ int OutputFile::open_first() {
   // A rename would replace a link, a pipe or a device, and would override a file's permissions.
   struct stat status {};
   if (lstat(path_.c_str(), &status) != 0 ||
-      (S_ISREG(status.st_mode) && access(path_.c_str(), W_OK) == 0)) {
+      (S_ISREG(status.st_mode) && (access(path_.c_str(), W_OK) == 0 || errno == ENOENT))) {
     // Ranks on different machines may have one process id.
     written_path_ = path_ + (is_one_of_several_ranks() ? ".rank" + mpi_rank() + "." : ".") +
                     std::to_string(getpid()) + ".part";
