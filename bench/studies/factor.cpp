@@ -37,7 +37,7 @@ Contender with_panels(const Machine& machine, const char* panels, Index tile = 0
 double copying_seconds(Case& run, const Machine& machine, const Workload& workload) {
   const double copies =
       machine.kind == Machine::Kind::measured
-          ? measure({.engine = {EngineKind::copying}}, workload).median.seconds
+          ? measure(machine.contender(EngineKind::copying), workload).median.seconds
           : 2 * static_cast<double>(workload.n * workload.n * bytes_of(Element::d)) /
                 modelled_pageable_rate;
   const double seconds =
@@ -54,8 +54,9 @@ double compare(Case& run, const Machine& machine, Solver routine, Index n) {
   run.measure("device_panels", with_panels(machine, "device", std::min<Index>(n / 4, 512)),
               workload);
   run.measure("one_panel", with_panels(machine, "device", n), workload);
-  const Contender host =
-      machine.kind == Machine::Kind::modelled ? machine.semblas("never") : Contender{};
+  const Contender host = machine.kind == Machine::Kind::modelled
+                             ? machine.semblas("never")
+                             : Contender{.cores = machine.cores};
   const double host_seconds = run.measure("host", host, workload).median.seconds;
   const double port_seconds = copying_seconds(run, machine, workload);
 
