@@ -148,6 +148,7 @@ class Refining : public Copying {
     cusolver_int_t info = 0;
     check(cudaMemcpy(&info, info_, sizeof info, cudaMemcpyDeviceToHost), "copy from the GPU");
     if (info != 0) throw std::runtime_error("INFO is " + std::to_string(info));
+    if (steps < 0) throw std::runtime_error("cuSOLVER fell back to double precision");
   }
 
  private:

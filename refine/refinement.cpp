@@ -55,7 +55,10 @@ System Refinement::choose_factors(sched::Graph& graph, const sched::Plan& plan) 
 }
 
 Outcome Refinement::solve_plainly(Operators& operators) const {
-  if (!operators.factor(Precision::full, 1)) throw sched::Declined();  // A must be put back.
+  if (!operators.factor(Precision::full, 1)) {
+    outcome_ = {failure::bad_factors};
+    throw sched::Declined();  // A must be put back.
+  }
   copy(b_.view(), x_.view());
   operators.solve(x_.view());
   return {.solves = x_.view().cols, .factorizations = 1};
@@ -73,6 +76,7 @@ void Refinement::compute(sched::Graph& graph, const sched::Plan& plan) const try
 }
 
 void Refinement::run_on_host() const noexcept try {
+  if (outcome_.steps == failure::bad_factors) return;  // Single would fare no better than double.
   OnHost operators(system_, pivots_.view(), host_);
   outcome_ = solve(system_, operators);
   if (outcome_.steps >= 0 && system_.wants_factors) operators.deliver_factors(outcome_.scale);

@@ -98,8 +98,9 @@ Inverse::Inverse(System& system, Progress progress) : order_(system.order()) {
   refuse_if_singular(system, progress);
   // Where the matrix may be far beyond the preconditioning's reach, the lowest rungs tell first.
   const bool has_zero_pivot = doubles_.rows() == 0;
-  bool is_suspect = overflows(doubles_) || (has_zero_pivot && order_ <= quick_float_order) ||
-                    system.fraction_bits() > limits::factor_bits / 2;
+  bool is_suspect =
+      overflows(doubles_) || (order_ <= quick_float_order &&
+                              (has_zero_pivot || system.fraction_bits() > limits::factor_bits / 2));
   if (!is_suspect && try_preconditioning(system, progress)) return;
   Index needed_bits = 0;
   for (Index bits = least_float_bits; bits <= limits::factor_bits; bits *= 2) {
