@@ -41,7 +41,7 @@ struct HostRates {
   double hash = 10e9;
   double hash_in_cache = 38e9;
   double scan = 200e9;
-  double protect = 33e9;
+  double protect = 29e9;
   double memory = 150e9;        ///< For all cores together; a copy reads and writes.
   double fork_seconds = 10e-6;  ///< To hand parts to other threads and collect them.
   double call_seconds = 55e-6;
