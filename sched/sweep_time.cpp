@@ -158,8 +158,9 @@ double SweepTime::seconds(Panels placement, double missing_bytes, Index width) c
   // Half of LU's result waits for the last row swaps.
   const double late = whole_.routine == Solver::getrf ? (1 + strip) / 2 : strip;
   const double head = in * std::min(strip * (whole_.routine == Solver::potrf ? 2 : 1), 1.);
-  return std::max(std::max(head + compute, in + compute / 3) + out * late, in + out) +
-         issues_seconds;
+  const double overlapped = std::max(head + compute, in + compute / 3) + out * late;
+  // Where moving the matrix takes longest, as on few cores, the host still waits at times.
+  return std::max(overlapped, in + out + overlapped / 16) + issues_seconds;
 }
 
 SweepTime::Choice SweepTime::best(Panels placement, double missing_bytes, Index widest) const {
