@@ -84,20 +84,19 @@ class Copy final : public device::Step {
 };
 
 /// Cuts a zone into transfers: between units, unless a single one is too long.
-void for_each_chunk(const Zone& zone, Element element, Unit unit, Index longest_bytes,
+void for_each_chunk(const Lease& lease, const Zone& zone, Unit unit, Index longest_bytes,
                     FunctionRef<void(const Zone&)> visit) {
   // Even a modest transfer has two, so that one is staged while the other is under way.
-  const Index size = bytes_of(element);
+  const Index size = lease.operand.view.element_bytes();
   if (!zone.is_rectangle()) longest_bytes = device::max_transfer_bytes;
   const Index most = std::clamp(zone.count() * size / 2, least_chunk_bytes, longest_bytes) / size;
   const bool by_columns = unit == Unit::columns;
   const Range across = by_columns ? zone.cols() : zone.rows();
   // A transfer moves a whole rectangle, so narrow ones follow a triangle's edge closely.
-  // But each must keep several threads busy, so a small triangle has only four.
+  // A small factorization has nothing to hide so many behind, and takes four.
+  const Index least_width = lease.backup ? std::clamp<Index>(across.size() / 4, 128, 256) : 128;
   const Index widest =
-      zone.is_rectangle()
-          ? across.size()
-          : std::max(across.size() / 8, std::clamp<Index>(across.size() / 4, 128, 256));
+      zone.is_rectangle() ? across.size() : std::max(across.size() / 8, least_width);
   for (Range rest = across; !rest.empty();) {
     const auto strip = [&](Range r) { return by_columns ? zone.in_cols(r) : zone.in_rows(r); };
     const auto length = [&](const Zone& z) { return by_columns ? z.rows() : z.cols(); };
@@ -192,7 +191,6 @@ Replica* Transfers::best_source(const Replica& to, const ZoneSet& missing,
 }
 
 void Transfers::fetch(Lease& lease, Replica& replica, const Zone& zone, bool is_kept) {
-  const Element element = replica.storage.element;
   ZoneSet missing = replica.valid.missing_from(zone);
   const auto copy_from_gpus = [&](bool through_host) {
     while (Replica* from =
@@ -204,7 +202,7 @@ void Transfers::fetch(Lease& lease, Replica& replica, const Zone& zone, bool is_
         if (part.is_rectangle()) {
           copy_part(part);
         } else {
-          for_each_chunk(part, element, Unit::columns, device::max_transfer_bytes, copy_part);
+          for_each_chunk(lease, part, Unit::columns, device::max_transfer_bytes, copy_part);
         }
       }
       missing.remove(found);
@@ -220,7 +218,7 @@ void Transfers::fetch(Lease& lease, Replica& replica, const Zone& zone, bool is_
     Region& region = *replica.region;
     region.losses.add(ResendReason::no_peer_access, region.valid_in(part).count());
     region.losses.explain(part.count(), lease.operand.view, *lease.statistics);
-    for_each_chunk(part, element, Unit::columns, pipeline_.longest_transfer_bytes(replica.gpu),
+    for_each_chunk(lease, part, Unit::columns, pipeline_.longest_transfer_bytes(replica.gpu),
                    [&](const Zone& chunk) { upload(lease, replica, chunk, is_kept); });
   }
   missing.remove(on_host);
@@ -230,7 +228,7 @@ void Transfers::fetch(Lease& lease, Replica& replica, const Zone& zone, bool is_
 void Transfers::write_back(Lease& lease, const Zone& zone, Unit unit) {
   Region& region = *lease.region;
   const auto bring_home = [&](Replica& from, const Zone& part) {
-    for_each_chunk(part, region.layout.element, unit, pipeline_.longest_transfer_bytes(from.gpu),
+    for_each_chunk(lease, part, unit, pipeline_.longest_transfer_bytes(from.gpu),
                    [&](const Zone& chunk) { download(lease, from, chunk); });
     region.stale.remove(part);
   };
