@@ -119,7 +119,7 @@ TEST_F(Report, SummaryLabelsModelledTimesAndGivesReasons) {
   const std::string summary = errors_of_writing();
   EXPECT_EQ(summary.substr(summary.find("): ")),
             R"(): 1 of 3 calls offloaded, 100% of 2.0 Tflop
-  Wall time 7.00 s.
+  Wall time 7.00 s, the simulator's own work included.
   Simulated h100: the times of large calls, on GPU and CPU, are modelled, not measured.
   Tracking auto, write-back auto.
 
