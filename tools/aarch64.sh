@@ -79,9 +79,11 @@ for page in "$@"; do
   "${qemu[@]}" -E "LD_LIBRARY_PATH=$lib:$libraries" "$scratch/gates" "$page"
   echo "== Level 3, preloaded over OpenBLAS"
   netlib blas3 "$libraries/openblas-pthread" "${preload[@]}"
-  echo "== Level 3, with lazy results"
-  SEMBLAS_WRITEBACK=lazy netlib blas3 "$libraries/openblas-pthread" \
-    -E "LD_PRELOAD=$lib/libsemblas-lazy.so:$lib/libsemblas.so"
+  if ((page == 4096)); then # With larger pages, qemu 7.2 cannot preload any second library.
+    echo "== Level 3, with lazy results"
+    SEMBLAS_WRITEBACK=lazy netlib blas3 "$libraries/openblas-pthread" \
+      -E "LD_PRELOAD=$lib/libsemblas-lazy.so:$lib/libsemblas.so"
+  fi
   echo "== Level 2, through the stand-ins"
   netlib blas2 "$lib/semblas"
   echo "== CBLAS, preloaded over the reference BLAS"
