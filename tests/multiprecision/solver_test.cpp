@@ -326,6 +326,7 @@ TEST(CApi, IsIndependentOfTheCallersFloatingPointEnvironment) {
   double x = 0x1p-1070;
   std::fenv_t before;
   std::fegetenv(&before);
+  std::feclearexcept(FE_ALL_EXCEPT);  // A flag that an earlier test left would trap at once.
   feenableexcept(FE_ALL_EXCEPT);
   const int traps = fegetexcept();
   const auto status = semblas_dsolve(1, 1, &a, 1, &x, 1, &x, 1, nullptr, nullptr);
