@@ -54,9 +54,9 @@ FAULTS = [
         "write the wrong triangle",
         "blas/level3.cpp",
         "stream.run(there);",
-        "if (call.writes_triangle())"
+        "if (call.writes_triangle()) {"
         " there.uplo = call.uplo == Uplo::lower ? Uplo::upper : Uplo::lower;"
-        " stream.run(there);",
+        " } stream.run(there);",
     ),
     Fault("pass a host pointer to cuBLAS", "blas/level3.cpp", "there.a = views.front();", ""),
 ]
