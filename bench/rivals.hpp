@@ -13,6 +13,9 @@ namespace semblas::bench {
 inline constexpr Target cold_speed{"cold dgemm, speed over NVBLAS and cuBLASXt", Target::at_least,
                                    2};
 
+/// The best reported for pageable copies on PCIe 5; most machines reach 10 to 17 GB/s.
+inline constexpr double best_pageable_rate = 25e9;
+
 struct Setting {
   int tile = 0;  ///< 0 is the library's default.
   Memory memory = Memory::pageable;

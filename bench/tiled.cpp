@@ -71,7 +71,7 @@ class Tiled : public Engine {
   device::Stream& stream(StreamKind kind) const { return gpu().stream(kind); }
   Index length(Index all, Index index) const { return Range{0, all}.step(index, tile_).size(); }
   void charge(Index bytes, Index times) {
-    opened_.driver->cores().run({.copied_bytes = bytes * times}, 1, [](Index /*part*/) {});
+    opened_.driver->cores().charge({.copied_bytes = bytes * times});
   }
   void await(const Slot& slot) {
     for (int rounds = 0; slot.last_kernel && !gpu().is_done(*slot.last_kernel);) {

@@ -10,6 +10,7 @@
 #include "bench/machine.hpp"
 #include "cache/kernel/write_protection.hpp"
 #include "cache/staging.hpp"
+#include "core/statistics.hpp"
 #include "device/real_cores.hpp"
 
 namespace semblas::bench {
@@ -165,12 +166,12 @@ double time_rewriting(Case& run, int threads) {
   const auto time_under = [&](Tracking tracking) {
     HostRig rig({.offload = Offload::always, .tracking = tracking}, threads);
     for (int i = 0; i < 4; ++i) rig.run(call);
-    const double begin_seconds = wall_seconds();
+    const double begin_seconds = real_seconds();
     for (int fill = 2; fill < 2 + rewrites; ++fill) {
       std::memset(call.a.data, fill, call.a.bytes());
       rig.run(call);
     }
-    return (wall_seconds() - begin_seconds) / rewrites;
+    return (real_seconds() - begin_seconds) / rewrites;
   };
   double off_seconds = std::numeric_limits<double>::max();
   double seconds = off_seconds;

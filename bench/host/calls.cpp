@@ -5,6 +5,7 @@
 #include "bench/host/rig.hpp"
 #include "bench/machine.hpp"
 #include "blas/level3.hpp"
+#include "core/statistics.hpp"
 
 namespace semblas::bench {
 namespace {
@@ -32,7 +33,7 @@ struct Times {
 };
 
 Times time_calls(HostRig& rig, const BlasCall& call, bool is_offloaded) {
-  const auto now = [&] { return wall_seconds() - rig.working_seconds(); };
+  const auto now = [&] { return real_seconds() - rig.working_seconds(); };
   Times least;
   for (int round = 0; round < 10; ++round) {
     double to_launch = 0;

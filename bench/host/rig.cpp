@@ -2,11 +2,11 @@
 
 #include <sys/mman.h>
 
-#include <chrono>
 #include <cstring>
 #include <stdexcept>
 
 #include "blas/level3.hpp"
+#include "core/statistics.hpp"
 #include "device/real_cores.hpp"
 #include "sched/offload.hpp"
 
@@ -31,10 +31,10 @@ class WorkingDriver final : public device::Driver, device::Cores {
   double now() override { return model_->cores().now(); }
   void run(const device::HostWork& work, Index parts, FunctionRef<void(Index)> part) override {
     if (work.flops > 0) return;
-    seconds_ -= wall_seconds();
+    seconds_ -= real_seconds();
     model_->cores().run(work, parts, part);
     real_.run(work, parts, part);
-    seconds_ += wall_seconds();
+    seconds_ += real_seconds();
   }
   void charge(const device::HostWork& work) override { model_->cores().charge(work); }
   void start(const device::HostWork& work, std::function<void()> job) override {
@@ -74,19 +74,14 @@ std::vector<int> thread_counts() {
   return all > 1 ? std::vector{1, all} : std::vector{1};
 }
 
-double wall_seconds() {
-  static const auto start = std::chrono::steady_clock::now();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
-
 std::vector<double> least_seconds(std::initializer_list<FunctionRef<void()>> works, int rounds) {
   std::vector<double> least(works.size(), std::numeric_limits<double>::max());
   for (int round = 0; round < rounds; ++round) {
     auto own = least.begin();
     for (const FunctionRef<void()>& work : works) {
-      const double begin_seconds = wall_seconds();
+      const double begin_seconds = real_seconds();
       work();
-      *own = std::min(*own, wall_seconds() - begin_seconds);
+      *own = std::min(*own, real_seconds() - begin_seconds);
       ++own;
     }
   }

@@ -1,4 +1,4 @@
-// What the studies of the host's own costs share: memory, a clock, and GPUs that take no time.
+// What the studies of the host's own costs share: memory, timing, and GPUs that take no time.
 #pragma once
 
 #include <memory>
@@ -12,8 +12,6 @@ namespace semblas::bench {
 
 /// One thread, and as many as this machine stages with, if that is more.
 std::vector<int> thread_counts();
-
-double wall_seconds();
 
 /// The least time of each piece of work over some rounds. They take turns, so that whatever else
 /// the machine does meets them alike.

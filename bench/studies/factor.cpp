@@ -4,6 +4,7 @@
 
 #include "bench/engine.hpp"
 #include "bench/machine.hpp"
+#include "bench/rivals.hpp"
 
 namespace semblas::bench {
 namespace {
@@ -18,9 +19,6 @@ constexpr Target never_slower{
     Target::at_most, 1.1};
 constexpr Target potrf_scaling{"dpotrf, speed of four GPUs over one", Target::at_least, 3};
 constexpr Target getrf_scaling{"dgetrf, speed of four GPUs over one", Target::at_least, 2.5};
-
-/// The simulator has no pageable copies. This is the best rate reported for them on PCIe 5.
-constexpr double modelled_pageable_rate = 25e9;
 
 Workload factorization(Solver routine, Index n) {
   return {.m = n, .n = n, .repetitions = 3, .factorization = routine};
@@ -39,7 +37,7 @@ double copying_seconds(Case& run, const Machine& machine, const Workload& worklo
       machine.kind == Machine::Kind::measured
           ? measure(machine.contender(EngineKind::copying), workload).median.seconds
           : 2 * static_cast<double>(workload.n * workload.n * bytes_of(Element::d)) /
-                modelled_pageable_rate;
+                best_pageable_rate;
   const double seconds =
       copies + run.measure("cusolver_resident", machine.resident_cublas(), workload).median.seconds;
   run.show("copying_ms", 1e3 * seconds);

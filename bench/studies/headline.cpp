@@ -12,9 +12,6 @@ namespace {
 constexpr Target reusing_speed{"products of a workload, speed over NVBLAS and cuBLASXt",
                                Target::at_least, 4};
 
-/// The best reported for pageable copies on PCIe 5; most machines reach 10 to 17 GB/s.
-constexpr double best_pageable_rate = 25e9;
-
 double best_rival_seconds(Case& run, const Machine& machine, const Workload& workload,
                           const char* suffix) {
   // One product stands for a chain, since a rival treats each alike.
